@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/file.h>
+#include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
@@ -13,6 +14,8 @@
 #include <unistd.h>
 
 #define OPEN_FLAGS (O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY)
+#define STALLED_SECONDS 10
+#define STALLED_WAKES 32
 
 /* Threads may have small stacks, and a path is built on the stack. */
 typedef char path_t[1024];
@@ -60,21 +63,39 @@ bool ww_agent_find(struct ww_agent *agent) {
     if (!found)
         return false;
     agent->user = status.st_uid;
+    agent->last_seen = status.st_mtime;
     /* Anyone can create the default directory, so a stranger's agent there is not trusted. */
     return !is_default || agent->user == geteuid() || agent->user == 0;
 }
 
-void ww_agent_wake(void) {
-    WW_SHIELD_CALLER();
+/* Opened for reading too, so that a write cannot raise SIGPIPE. */
+static int open_fifo(void) {
     path_t path;
     struct stat status;
-    /* Opened for reading too, so that the write cannot raise SIGPIPE. */
     int fd = open(locate(path, "agent", ".wake"), O_RDWR | OPEN_FLAGS);
-    if (fd < 0)
-        return;
-    if (fstat(fd, &status) == 0 && S_ISFIFO(status.st_mode))
-        (void)!write(fd, "", 1);
+    if (fd < 0 || (fstat(fd, &status) == 0 && S_ISFIFO(status.st_mode)))
+        return fd;
     close(fd);
+    return -1;
+}
+
+void ww_agent_wake(void) {
+    WW_SHIELD_CALLER();
+    int fd = open_fifo();
+    if (fd >= 0) {
+        (void)!write(fd, "", 1);
+        close(fd);
+    }
+}
+
+/* The time alone would mislead after a step of the clock, and the wake-ups alone in a burst. */
+bool ww_agent_is_stalled(const struct ww_agent *agent) {
+    int unread = 0, fd = time(NULL) - agent->last_seen > STALLED_SECONDS ? open_fifo() : -1;
+    if (fd >= 0) {
+        ioctl(fd, FIONREAD, &unread);
+        close(fd);
+    }
+    return unread >= STALLED_WAKES;
 }
 
 /* Whoever can write a segment can truncate it under us, so only the agent is let in if possible. */
@@ -180,6 +201,11 @@ bool ww_file_publish(struct ww_file *file) {
 bool ww_file_exists(const struct ww_file *file) {
     path_t path;
     return access(locate(path, file->name, ".wws"), F_OK) == 0;
+}
+
+bool ww_file_abandon(struct ww_file *file) {
+    int flags = MAP_FIXED | MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE;
+    return mmap(file->memory, file->size, PROT_READ | PROT_WRITE, flags, -1, 0) != MAP_FAILED;
 }
 
 void ww_file_remove(struct ww_file *file) {

@@ -2,6 +2,7 @@
 
 #include "adapters.h"
 #include "environment.h"
+#include "guard.h"
 #include "thread.h"
 
 #include <string.h>
@@ -88,6 +89,8 @@ static void attach(const struct ww_agent *agent) {
     madvise(segment, sizeof *segment, MADV_WIPEONFORK);
     bool marked = ww_load(&marker_owner, relaxed) == getpid();
     if (create(segment, agent)) {
+        ww_guard_install();
+        segment->earlier = ww_segment();
         uint32_t first = ww_segment()->first_generation;
         generations++;
         segment->first_generation = first ? first : generations;
@@ -121,7 +124,8 @@ static void look_for_agent(void) {
     if (!ww_agent_find(&agent))
         ww_store(&segment->recording, false, relaxed);
     else if (agent.settings.views_off != WW_ALL_VIEWS &&
-             (!attached || !ww_file_exists(&segment->file)))
+             (!attached || ww_load(&segment->cut, relaxed) || !ww_file_exists(&segment->file)) &&
+             !ww_agent_is_stalled(&agent))
         attach(&agent);
     else
         ww_store(&segment->starved, 0, relaxed); /* `drains` may have gone once round. */
@@ -148,7 +152,8 @@ static WW_COLD void look_once(const struct ww_segment *seen) {
 bool ww_segment_wake(void) {
     struct ww_segment *segment = ww_segment();
     if (ww_load(&segment->generation, acquire) &&
-        ww_load(&segment->header->drains, relaxed) + 1u != ww_load(&segment->starved, relaxed))
+        ww_load(&segment->header->drains, relaxed) + 1u != ww_load(&segment->starved, relaxed) &&
+        !ww_load(&segment->cut, relaxed))
         ww_store(&segment->recording, true, release);
     if (!ww_load(&segment->recording, acquire) && look_is_due())
         look_once(segment);
@@ -175,6 +180,19 @@ void ww_segment_starve(struct ww_segment *segment) {
         look_once(segment);
     ww_count(ww_load(&segment->recording, relaxed) ? WW_DROPPED_BUFFER_FULL : WW_DROPPED_NO_AGENT,
              1);
+}
+
+bool ww_segment_abandon(const void *address) {
+    for (struct ww_segment *segment = ww_segment(); segment; segment = segment->earlier) {
+        struct ww_file *file = &segment->file;
+        if ((uintptr_t)address - (uintptr_t)file->memory >= file->size)
+            continue;
+        ww_store(&segment->cut, true, relaxed);
+        ww_store(&segment->recording, false, relaxed);
+        ww_store(&next_look, 0, release);
+        return ww_file_abandon(file);
+    }
+    return false;
 }
 
 void ww_count(enum ww_counter counter, uint64_t amount) {

@@ -14,6 +14,7 @@ struct ww_segment {
     uint32_t first_generation;   /* This process's: a segment that is removed gets a successor. */
     _Atomic bool recording;
     _Atomic bool launched;
+    _Atomic bool cut;
     _Atomic uint64_t epoch, window; /* The latest, above 16 bits of its weight. */
     uint32_t buffers;
     struct ww_header *header;
@@ -22,6 +23,7 @@ struct ww_segment {
     char *strings;
     union ww_slot *slots;
     struct ww_file file;
+    struct ww_segment *earlier; /* Still mapped, since a thread may be writing to it. */
 
     _Alignas(64) _Atomic uint32_t cursor;
     _Atomic uint32_t claims;
@@ -57,6 +59,9 @@ static inline bool ww_recording(enum ww_view view) {
 
 /* Counts a record for which there was no buffer, and goes dormant if the agent is gone. */
 void ww_segment_starve(struct ww_segment *segment);
+
+/* For a signal handler. If the address is in a segment, makes it safe to touch and returns true. */
+bool ww_segment_abandon(const void *address);
 
 void ww_count(enum ww_counter counter, uint64_t amount);
 

@@ -132,6 +132,7 @@ static bool start_thread(uint64_t first_sleep) {
     sigset_t all, before;
     pthread_t thread;
     sigfillset(&all);
+    sigdelset(&all, SIGBUS); /* Blocked, a fault in a cut segment would get past the guard. */
     pthread_sigmask(SIG_SETMASK, &all, &before);
     bool started = pthread_create(&thread, NULL, conduct, (void *)(uintptr_t)first_sleep) == 0;
     pthread_sigmask(SIG_SETMASK, &before, NULL);

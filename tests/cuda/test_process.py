@@ -80,5 +80,5 @@ def test_our_thread_starts_with_cuda_and_takes_no_signal(agent):
         run("init()")
         [mask] = wait_for(lambda: run(ours))
         unblocked = {n for n in signal.valid_signals() if not int(mask, 16) >> n - 1 & 1}
-        assert unblocked == {signal.SIGKILL, signal.SIGSTOP}
+        assert unblocked == {signal.SIGKILL, signal.SIGSTOP, signal.SIGBUS}
         assert run("import signal; list(signal.pthread_sigmask(signal.SIG_BLOCK, []))") == []

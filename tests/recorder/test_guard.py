@@ -1,0 +1,50 @@
+"""A cut segment raises no SIGBUS, and the application's own bus errors go where they went."""
+
+import os
+import signal
+
+import pytest
+
+from tests.recorder.harness import counts, outcome, program, segments
+from warpwatch.capture import layout
+
+DIES = -signal.SIGBUS
+
+
+@pytest.mark.parametrize(
+    ("steps", "status", "output"),
+    [
+        ("records faults", DIES, ""),
+        ("records is_sent_one", DIES, ""),
+        ("ignores records is_sent_one", 0, ""),
+        ("handles records faults faults", 0, "1\n1\n"),
+        ("records handles faults", 0, "1\n"),
+        ("handles_plainly records faults faults", 0, "3\n3\n"),
+        ("handles_once records faults faults", DIES, "3\n"),
+        ("records cuts faults", DIES, ""),
+        ("handles records cuts faults", 0, "1\n"),
+    ],
+)
+def test_the_application_sees_only_its_own_bus_errors(agent, steps, status, output):
+    for env in (None, agent.env()):
+        assert outcome(program("bus"), *steps.split(), env=env) == (status, output, "")
+
+
+def test_a_process_whose_segment_is_cut_makes_another(agent):
+    assert outcome(program("bus"), "records", "cuts", env=agent.env()) == (0, "", "")
+    assert counts(agent)[0]["after"] == 5
+    assert segments(agent.directory) == []
+
+
+def test_segments_do_not_pile_up_before_a_stalled_agent(agent):
+    agent.process.send_signal(signal.SIGSTOP)
+    os.waitid(os.P_PID, agent.process.pid, os.WSTOPPED)
+    os.utime(agent.directory / layout.AGENT_LOCK, (0, 0))
+    for _ in range(40):
+        agent.run(program("bus"), "records")
+    left = len(segments(agent.directory))
+    agent.process.send_signal(signal.SIGCONT)
+    assert left == 32
+    assert counts(agent) == ({"work": 320}, {})
+    agent.run(program("bus"), "records")
+    assert counts(agent) == ({"work": 330}, {})
