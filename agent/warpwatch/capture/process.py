@@ -1,13 +1,14 @@
 """One process that is being read."""
 
 import time
+from contextlib import suppress
 
 from warpwatch.capture import layout
 from warpwatch.capture.activity import RANK_VARIABLES, Activity, Ranks
 from warpwatch.capture.adapters import History, Report
 from warpwatch.capture.decoder import Decoder
 from warpwatch.capture.segment import Segment, Slots
-from warpwatch.capture.tables import Tables
+from warpwatch.capture.tables import OutOfTime, Tables
 from warpwatch.profile.ranges import RangeRules
 
 _HURRY_BACKLOG = 0.25
@@ -40,8 +41,10 @@ class Process:
         rank.counters += growth
         rank.seen_at = now
         rank.first_launch_after = self.status.first_launch_after or rank.first_launch_after
-        for slots, backlog in segment.drain(scratch):
-            self._decoder.add(slots, self.tables, hurry=alive and backlog > _HURRY_BACKLOG)
+        self.tables.begin_drain(alive)
+        with suppress(OutOfTime):
+            for slots, backlog in segment.drain(scratch):
+                self._decoder.add(slots, self.tables, hurry=alive and backlog > _HURRY_BACKLOG)
 
     def read_adapters(self, history: History) -> None:
         if (reports := self.segment.adapters()) is not None:

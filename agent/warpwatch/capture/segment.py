@@ -131,7 +131,7 @@ class Segment:
             self.control = control
 
     def drain(self, scratch: Slots) -> Iterator[Batch]:
-        """Each batch lies in `scratch`, and its buffers are the recorder's again."""
+        """Each batch lies in `scratch`. It counts as read once the caller asks for the next."""
         header = self.header
         raw_heads = self._read(header.heads_offset, header.buffers * layout.HEAD_STRIDE)
         heads = np.frombuffer(raw_heads[:: layout.HEAD_STRIDE], np.uint8)
@@ -149,9 +149,9 @@ class Segment:
             part = slice(first, first + step)
             slots = self._read_buffers(waiting[part], scratch)
             _blank_old_records(slots, begins[part], ends[part])
+            yield Batch(slots, len(waiting) / header.buffers)
             self._tails[waiting[part]] = heads[waiting[part]]
             self._acknowledge()
-            yield Batch(slots, len(waiting) / header.buffers)
 
     def _acknowledge(self) -> None:
         self._greeted = True

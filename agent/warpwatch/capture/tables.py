@@ -3,6 +3,7 @@
 import mmap
 import os
 import sys
+import time
 from functools import lru_cache
 
 import numpy as np
@@ -14,9 +15,17 @@ from warpwatch.profile.keys import OTHER, Device, Dimensions
 from warpwatch.profile.paths import PhasePath
 from warpwatch.profile.ranges import RangeRules
 
+NAMING_SECONDS = 0.25
+LAST_NAMING_SECONDS = 5.0
+"""CPU time for demangling in one drain of a process, and in the drain after it has ended."""
+
 _MAX_PHASE_NAME = 256
 _MAX_PATH = 128
 _OVERFLOW_PATH = PhasePath(((OTHER,),))
+
+
+class OutOfTime(Exception):
+    """Raised before any record of the batch is counted, since it will be read again."""
 
 
 @lru_cache(maxsize=4096)
@@ -38,18 +47,22 @@ class Tables:
         """Each device's runtime and driver."""
         self._kernels = {layout.STRING_OVERFLOW: OTHER}
         self._paths = {0: PhasePath(), layout.STRING_OVERFLOW: _OVERFLOW_PATH}
+        self.begin_drain(alive=True)
 
         self._places: dict[int, tuple[PhasePath, list[int]]] = {}
         # Mapped, so that only the pages of phases in use take memory.
         self.plans = np.frombuffer(mmap.mmap(-1, 16 << 16), np.uint64).reshape(-1, 2)
         """By phase, as bits: the numbers that are part of a key, and those not to be rounded."""
 
+    def begin_drain(self, alive: bool) -> None:
+        self._alive, self._seconds_left = alive, NAMING_SECONDS if alive else LAST_NAMING_SECONDS
+
     def kernel(self, identifier: int) -> str:
         if identifier not in self._kernels:
             _, raw = self._segment.string(identifier)
             if not raw:
                 raise LookupError(identifier)
-            self._kernels[identifier] = _kernel_name(raw)
+            self._kernels[identifier] = self._demangled(raw)
         return self._kernels[identifier]
 
     def device(self, identifier: int) -> Device:
@@ -83,6 +96,16 @@ class Tables:
         return path.resolve(
             {at: int(values[at]) for at in places if at < len(values) and 0 <= values[at] < 2**63}
         )
+
+    def _demangled(self, raw: bytes) -> str:
+        if self._seconds_left <= 0:
+            if self._alive:
+                raise OutOfTime
+            return text(raw)
+        began = time.thread_time()
+        name = _kernel_name(raw)
+        self._seconds_left -= time.thread_time() - began
+        return name
 
     def _path(self, identifier: int, depth: int = 0) -> PhasePath:
         if identifier not in self._paths:
