@@ -99,7 +99,7 @@ static inline bool same_context(const struct ww_context *a, const struct ww_cont
     return true;
 }
 
-static void write_context(struct ww_lane *lane, const struct ww_context *context) {
+static inline void write_context(struct ww_lane *lane, const struct ww_context *context) {
     ww_context_copy(&lane->context, context);
     lane->context_slot = (uint8_t)lane->used;
     unsigned done = 0;
@@ -108,7 +108,8 @@ static void write_context(struct ww_lane *lane, const struct ww_context *context
         out->kind = done ? WW_MORE_VALUES : WW_CONTEXT;
         out->count = (uint8_t)context->count;
         out->phase = context->phase;
-        memcpy(out->values, lane->context.values + done, sizeof out->values);
+        for (unsigned i = 0; i < WW_VALUES_PER_RECORD && done + i < context->count; i += 5)
+            memcpy(out->values + i, context->values + done + i, 5 * sizeof(float));
         done += WW_VALUES_PER_RECORD;
     } while (done < context->count);
 }
@@ -163,4 +164,19 @@ void ww_emit(const struct ww_record *record, const struct ww_context *context) {
         write_record(&thread->lane, record, in_phase);
     else
         prepare_and_emit(record, context);
+}
+
+/* A phase seldom repeats the one before it, so its context is expected to need writing. */
+void ww_emit_phase(const struct ww_record *record, const struct ww_context *context) {
+    uint32_t generation = ww_load(&ww_segment()->generation, acquire);
+    struct ww_thread *thread = ww_this_thread;
+    if (WW_LIKELY(thread && generation && thread->lane.generation == generation &&
+                  thread->lane.used + CONTEXT_SLOTS < WW_BUFFER_RECORDS &&
+                  ww_string_is_published(generation, context->phase))) {
+        if (!same_context(&thread->lane.context, context))
+            write_context(&thread->lane, context);
+        write_record(&thread->lane, record, true);
+    } else {
+        ww_emit(record, context);
+    }
 }

@@ -19,6 +19,7 @@ struct ww_lane {
 
 /* Writes a record, or counts it as dropped. `context` may be NULL. */
 void ww_emit(const struct ww_record *record, const struct ww_context *context);
+void ww_emit_phase(const struct ww_record *record, const struct ww_context *context);
 
 void ww_lane_release(struct ww_lane *lane);
 

@@ -119,3 +119,37 @@ void ww_name_lift(struct ww_name *name, const char *text) {
         }
     }
 }
+
+/* Whether these digits lie in a word that is too short for an id, and is no part of a longer one.
+ */
+static bool cannot_be_identifier(const char *begin, const char *first, const char *end) {
+    if (*end == 'x' && end[-1] == '0')
+        return false;
+    while (first > begin && is_hex(first[-1]))
+        first--;
+    while (is_hex(*end))
+        end++;
+    return end - first < MIN_HEX_ID && (first == begin || first[-1] != '-');
+}
+
+int ww_name_match(const char *lifted, const char *text, float *values, int room) {
+    const char *begin = text;
+    for (int count = 0;; lifted++) {
+        size_t same = 0;
+        for (; (uint8_t)lifted[same] > WW_IDENTIFIER; same++)
+            if (lifted[same] != text[same])
+                return -1;
+        lifted += same;
+        text += same;
+        if (*lifted != WW_NUMBER)
+            return *lifted || *text ? -1 : count;
+        const char *first = text;
+        uint32_t number = 0;
+        for (; is_digit(*text); text++)
+            number = number * 10 + (uint32_t)(*text - '0');
+        if (text == first || (*first == '0' && text > first + 1) || count == room ||
+            !cannot_be_identifier(begin, first, text))
+            return -1;
+        values[count++] = (float)(int32_t)number;
+    }
+}

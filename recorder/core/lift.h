@@ -27,4 +27,9 @@ void ww_name_lift(struct ww_name *name, const char *text);
 void ww_name_add_text(struct ww_name *name, const char *text, size_t length);
 void ww_name_add_number(struct ww_name *name, uint64_t number);
 
+/* A short cut past lifting, for a text that is expected to give `lifted` again. It returns the
+ * count of numbers, or -1 where the text differs, could hold an id, or has more numbers than
+ * `room`. */
+int ww_name_match(const char *lifted, const char *text, float *values, int room);
+
 #pragma GCC visibility pop

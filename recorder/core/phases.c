@@ -121,8 +121,8 @@ static uint32_t generation(void) {
 }
 
 /* A phase that a forked child inherited is its parent's to report. */
-static void report(const struct ww_context *context, uint64_t start, uint32_t opened_in,
-                   uint32_t thread) {
+static inline void report(const struct ww_context *context, uint64_t start, uint32_t opened_in,
+                          uint32_t thread) {
     if (!opened_in || !generation() || opened_in < ww_segment()->first_generation)
         return;
     struct ww_record record = {.kind = WW_PHASE,
@@ -130,11 +130,11 @@ static void report(const struct ww_context *context, uint64_t start, uint32_t op
                                .duration = ww_now() - start,
                                .weight = 1,
                                .thread = thread};
-    ww_emit(&record, context);
+    ww_emit_phase(&record, context);
 }
 
-static struct ww_frame *push_frame(struct ww_thread *thread, uint32_t domain) {
-    if (thread->too_deep || !make_room(thread)) {
+static inline struct ww_frame *push_frame(struct ww_thread *thread, uint32_t domain) {
+    if (thread->too_deep || (thread->depth && !make_room(thread))) {
         thread->too_deep++;
         return NULL;
     }
@@ -146,32 +146,74 @@ static struct ww_frame *push_frame(struct ww_thread *thread, uint32_t domain) {
     return frame;
 }
 
-void ww_phase_push(uint32_t domain, const struct ww_name *name) {
+static __attribute__((noinline)) void lift_and_nest(const struct ww_thread *thread,
+                                                    struct ww_frame *frame, const char *text) {
+    struct ww_name name;
+    ww_name_clear(&name);
+    ww_name_lift(&name, text);
+    nest(thread, frame, &name);
+}
+
+static void nest_text(struct ww_thread *thread, struct ww_frame *frame, const char *text) {
+    const struct ww_context *parent = context_at(thread, frame->parent);
+    struct ww_context *context = &frame->context;
+    uint16_t *predicted = &thread->follows[thread->latest % WW_PREDICTIONS];
+    const struct ww_string *string = ww_string(*predicted);
+    int count = -1;
+    if (*predicted > WW_STRING_OVERFLOW && string->parent == parent->phase) {
+        ww_context_copy(context, parent);
+        count = ww_name_match(string->text, text, context->values + parent->count,
+                              WW_MAX_VALUES - parent->count);
+    }
+    if (WW_LIKELY(count >= 0)) {
+        frame->inherited = (uint8_t)parent->count;
+        context->phase = *predicted;
+        context->count = (uint16_t)(parent->count + count);
+    } else {
+        lift_and_nest(thread, frame, text);
+    }
+    thread->latest = *predicted = context->phase;
+}
+
+static inline __attribute__((always_inline)) void push(uint32_t domain, const struct ww_name *name,
+                                                       const char *text) {
     struct ww_thread *thread = ww_thread();
     struct ww_frame *frame = thread ? push_frame(thread, domain) : NULL;
     if (!frame) {
         ww_count(WW_DROPPED_TOO_MANY_OPEN, 1);
         return;
     }
-    nest(thread, frame, name);
+    if (name)
+        nest(thread, frame, name);
+    else
+        nest_text(thread, frame, text);
     frame->generation = generation();
     frame->start = ww_now();
     ww_autograd_update(thread);
 }
 
-void ww_phase_skip(uint32_t domain) {
-    struct ww_thread *thread = ww_this_thread;
-    struct ww_frame *frame = thread && thread->depth ? push_frame(thread, domain) : NULL;
+void ww_phase_push(uint32_t domain, const struct ww_name *name) {
+    push(domain, name, "");
+}
+
+__attribute__((noinline)) void ww_phase_push_text(uint32_t domain, const char *text) {
+    push(domain, NULL, text ? text : "");
+}
+
+static __attribute__((noinline)) void push_blank(struct ww_thread *thread, uint32_t domain) {
+    struct ww_frame *frame = push_frame(thread, domain);
     if (frame) {
         ww_context_copy(&frame->context, &outside);
         ww_autograd_update(thread);
     }
 }
 
-void ww_phase_pop(uint32_t domain) {
-    struct ww_thread *thread = ww_this_thread;
-    if (!thread)
-        return;
+void ww_phase_skip(uint32_t domain) {
+    if (ww_this_thread && ww_this_thread->depth)
+        push_blank(ww_this_thread, domain);
+}
+
+static __attribute__((noinline)) void pop(struct ww_thread *thread, uint32_t domain) {
     if (thread->too_deep) {
         thread->too_deep--;
         return;
@@ -185,6 +227,11 @@ void ww_phase_pop(uint32_t domain) {
             return;
         }
     }
+}
+
+void ww_phase_pop(uint32_t domain) {
+    if (ww_this_thread)
+        pop(ww_this_thread, domain);
 }
 
 static uint64_t claim_range(struct ww_thread *thread) {

@@ -8,6 +8,7 @@
 #pragma GCC visibility push(hidden)
 
 void ww_phase_push(uint32_t domain, const struct ww_name *name);
+void ww_phase_push_text(uint32_t domain, const char *text);
 
 /* Keeps the stack in step for a push that is not recorded. */
 void ww_phase_skip(uint32_t domain);

@@ -19,7 +19,7 @@
 static struct ww_segment detached;
 struct ww_segment *_Atomic ww_current_segment = &detached;
 
-static _Atomic uint64_t next_look;
+static _Atomic time_t looked_at;
 static _Atomic pid_t looking;
 static uint32_t generations;
 
@@ -31,7 +31,7 @@ static _Atomic uint64_t missed;
 static void forget_parent(void) {
     WW_SHIELD_CALLER();
     ww_store(&ww_current_segment, &detached, release);
-    ww_store(&next_look, 0, relaxed);
+    ww_store(&looked_at, 0, relaxed);
     ww_store(&marker_owner, 0, relaxed);
     ww_files_forget();
     if (ww_this_thread)
@@ -113,8 +113,9 @@ static void attach(const struct ww_agent *agent) {
     ww_agent_wake();
 }
 
+/* No other clock is as cheap, and a step in either direction only brings a look forward. */
 static bool look_is_due(void) {
-    return ww_clock(CLOCK_MONOTONIC_COARSE) >= ww_load(&next_look, acquire);
+    return time(NULL) != ww_load(&looked_at, acquire);
 }
 
 static void look_for_agent(void) {
@@ -131,7 +132,7 @@ static void look_for_agent(void) {
         ww_store(&segment->starved, 0, relaxed); /* `drains` may have gone once round. */
     /* After attaching, a forked child or a first full pool must not have to wait. */
     if (ww_segment() == segment)
-        ww_store(&next_look, ww_clock(CLOCK_MONOTONIC_COARSE) + WW_SECOND, release);
+        ww_store(&looked_at, time(NULL), release);
 }
 
 /* One thread looks, and the others wait for it briefly so that their first events count too.
@@ -160,7 +161,7 @@ bool ww_segment_wake(void) {
     return ww_load(&ww_segment()->recording, acquire);
 }
 
-bool ww_segment_wake_for(enum ww_view view) {
+static __attribute__((noinline)) bool wake_or_count(enum ww_view view) {
     bool awake = ww_segment_wake();
     struct ww_segment *segment = ww_segment();
     if (!ww_load(&segment->generation, acquire)) {
@@ -173,6 +174,12 @@ bool ww_segment_wake_for(enum ww_view view) {
     if (!awake)
         ww_count(WW_DROPPED_NO_AGENT, 1);
     return awake;
+}
+
+bool ww_segment_wake_for(enum ww_view view) {
+    /* In this order: a look that has just ended may have attached. */
+    bool dormant = !look_is_due() && ww_segment() == &detached && !ww_load(&marker_owner, relaxed);
+    return !dormant && wake_or_count(view);
 }
 
 void ww_segment_starve(struct ww_segment *segment) {
@@ -189,7 +196,7 @@ bool ww_segment_abandon(const void *address) {
             continue;
         ww_store(&segment->cut, true, relaxed);
         ww_store(&segment->recording, false, relaxed);
-        ww_store(&next_look, 0, release);
+        ww_store(&looked_at, 0, release);
         return ww_file_abandon(file);
     }
     return false;

@@ -6,6 +6,7 @@
 #pragma GCC visibility push(hidden)
 
 #define WW_MAX_DEPTH 64
+#define WW_PREDICTIONS 512
 
 /* An open phase, as the thread that opened it sees it. */
 struct ww_frame {
@@ -30,6 +31,9 @@ struct ww_thread {
     uint32_t role; /* This and the next are autograd.c's. */
     struct ww_launcher *launcher;
     struct ww_frame frames[WW_MAX_DEPTH];
+    /* Programs repeat themselves: by the latest phase pushed, the one that followed it last time.
+     */
+    uint16_t latest, follows[WW_PREDICTIONS];
 };
 
 /* Only a pointer: a library loaded late shares a small reserve of static thread storage. */

@@ -77,14 +77,10 @@ WW_EXPORT void kokkosp_request_tool_settings(uint32_t count, struct ww_kokkos_se
 }
 
 WW_EXPORT void kokkosp_push_profile_region(const char *text) {
-    if (!ww_recording(WW_VIEW_PHASES)) {
+    if (ww_recording(WW_VIEW_PHASES))
+        ww_phase_push_text(REGIONS, text);
+    else
         ww_phase_skip(REGIONS);
-        return;
-    }
-    struct ww_name name;
-    ww_name_clear(&name);
-    ww_name_lift(&name, text ? text : "");
-    ww_phase_push(REGIONS, &name);
 }
 
 WW_EXPORT void kokkosp_pop_profile_region(void) {

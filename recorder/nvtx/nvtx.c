@@ -99,7 +99,11 @@ static int push(const attributes_t *event) {
 }
 
 static int push_narrow(const char *text) {
-    return push(MESSAGE(WW_NVTX_MESSAGE_TYPE_ASCII, ascii, text));
+    if (ww_recording(WW_VIEW_PHASES))
+        ww_phase_push_text(0, text);
+    else
+        ww_phase_skip(0);
+    return WW_NVTX_NO_PUSH_POP_TRACKING;
 }
 
 static int push_wide(const wchar_t *text) {

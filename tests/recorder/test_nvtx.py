@@ -144,3 +144,9 @@ nvtx.mark("ignored")
         "step tokens=1": 10000,
         "model:started": 1,
     }
+
+
+def test_a_predicted_name_is_read_as_any_other_is():
+    status, matches, errors = outcome(program("match"))
+    assert (status, errors) == (0, "")
+    assert int(matches) > 10_000
