@@ -30,7 +30,7 @@ STATES = ("recording", "no_space", "newer", "invalid", "unreadable", "waiting")
 DROP_REASONS = (*layout.DROP_COUNTERS, "unfinished", "damaged")
 MAX_PROCESSES = 512
 
-_ABANDONED_AFTER = 60
+_ABANDONED_AFTER = 2
 _RETRY_AFTER = 5
 
 
@@ -59,6 +59,7 @@ class Collector:
         self._rules = rules
         self._scratch = np.empty((BATCH_RECORDS, layout.RECORD_BYTES // 8), np.uint64)
         self._files: dict[str, _File] = {}
+        self._unfinished: dict[str, float] = {}
         self._open_files = 0
         self.decoder = Decoder(max_keys)
         self.ranks = Ranks(max_labels)
@@ -105,7 +106,10 @@ class Collector:
         for name in names - self._files.keys():
             if name.endswith(".wws"):
                 self._files[name] = _File(name)
-            elif name.endswith(".new"):
+        now, unfinished = time.monotonic(), (name for name in names if name.endswith(".new"))
+        self._unfinished = {name: self._unfinished.get(name, now) for name in unfinished}
+        for name, since in self._unfinished.items():
+            if now - since > _ABANDONED_AFTER:
                 self._remove_if_abandoned(name)
         for name in self._files.keys() - names:
             if self._files[name].fd < 0:
@@ -142,7 +146,8 @@ class Collector:
                 if file.cuda_state != cuda_state(process):
                     file.cuda_state = cuda_state(process)
                     _explain(process, file.cuda_state)
-        if not alive:
+        # A live process makes a new segment once its garbled one is gone.
+        if not alive or file.state == "invalid":
             self._retire(file)
 
     def _retire(self, file: _File) -> None:
@@ -191,8 +196,8 @@ class Collector:
     def _remove_if_abandoned(self, name: str) -> None:
         """A process was killed while it was creating its segment."""
         path = self._directory.path / name
-        with suppress(OSError):
-            if time.time() - path.lstat().st_mtime > _ABANDONED_AFTER:
+        with suppress(OSError), open(os.open(path, OPEN_FLAGS), "rb", 0) as file:
+            if not is_locked(file.fileno()):
                 path.unlink()
 
 

@@ -55,7 +55,7 @@ class Agent:
         self._questions = queue.SimpleQueue()
         self._flush_interval = min(_FLUSH_INTERVAL, settings.judge_over / 8)
         self._failed_listeners: list[object] = []
-        self._stopping = False
+        self._stopping = self._holding = self._held = False
         self._polled_at = self._flushed_at = self._restarted_at = time.monotonic()
         self._trouble: str | None = None
         self.export_failures: Callable[[], int] = lambda: 0
@@ -75,6 +75,10 @@ class Agent:
         self._turn()
         self.collector.close()
         self.steering.close()
+
+    def hold(self) -> None:
+        """After one more drain it only answers, and leaves new records for the next agent."""
+        self._holding = True
 
     def stop(self) -> None:
         self._stopping = True
@@ -132,14 +136,9 @@ class Agent:
     def _turn(self) -> None:
         # Taken before the drain, so that an answer covers all that came before its question.
         questions = [self._questions.get() for _ in range(self._questions.qsize())]
-        try:
-            self.steering.update(time.monotonic())
-            self.collector.poll()
-            self._polled_at, self._trouble = time.monotonic(), None
-        except (InputError, OSError) as error:
-            if self._trouble != str(error):
-                log.error("%s", error)
-            self._trouble = str(error)
+        if not self._held:
+            self._held = self._holding
+            self._poll()
         self.steering.drained(self.dropped())
         if self._restart_is_due() or time.monotonic() - self._flushed_at > self._flush_interval:
             self._flush()
@@ -149,6 +148,16 @@ class Agent:
                     answer.set_result(question())
                 except Exception as error:
                     answer.set_exception(error)
+
+    def _poll(self) -> None:
+        try:
+            self.steering.update(time.monotonic())
+            self.collector.poll()
+            self._polled_at, self._trouble = time.monotonic(), None
+        except (InputError, OSError) as error:
+            if self._trouble != str(error):
+                log.error("%s", error)
+            self._trouble = str(error)
 
     def _restart_is_due(self) -> bool:
         waited = time.monotonic() - self._restarted_at

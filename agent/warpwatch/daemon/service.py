@@ -90,6 +90,7 @@ def serve(
             agent.export_failures = lambda: pusher.failures
             pusher.start()
             stack.callback(pusher.close, _LAST_EXPORT_SECONDS)
+            stack.callback(agent.hold)
         yield Service(agent, address, loop.is_alive, verdicts)
 
 
