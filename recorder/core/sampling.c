@@ -1,6 +1,9 @@
 #include "sampling.h"
 
+#include "thread.h"
+
 #define STRATA (WW_EPOCH_BITS - WW_WINDOW_BITS)
+#define BATCH 32
 
 static uint64_t scramble(uint64_t x) {
     for (int round = 0; round < 3; round++)
@@ -34,32 +37,43 @@ static WW_COLD uint32_t decide(struct ww_segment *segment, uint64_t window) {
     return weight;
 }
 
-uint32_t ww_weight_at(uint64_t unix_time) {
-    struct ww_segment *segment = ww_segment();
-    if (!ww_load(&segment->generation, acquire))
-        return 0;
+static inline uint32_t weight_at(struct ww_segment *segment, uint64_t window) {
     if (!(ww_views_off(segment) & WW_VIEW_TIMELINE))
         return 1;
-    uint64_t window = unix_time >> WW_WINDOW_BITS, last = ww_load(&segment->window, relaxed);
+    uint64_t last = ww_load(&segment->window, relaxed);
     return WW_LIKELY(last >> 16 == window) ? last & 0xFFFF : decide(segment, window);
+}
+
+uint32_t ww_weight_at(uint64_t unix_time) {
+    struct ww_segment *segment = ww_segment();
+    return ww_load(&segment->generation, acquire) ? weight_at(segment, unix_time >> WW_WINDOW_BITS)
+                                                  : 0;
 }
 
 /* Tracing slows a thread that launches without pause, so its windows hold too few launches. The
  * agent compares the estimate with the exact count, and corrects the weights that follow. */
-static uint32_t corrected(uint32_t weight, uint64_t window) {
+static __attribute__((noinline)) uint32_t corrected(uint32_t weight, uint64_t window) {
+    ww_count(WW_SEEN, 1);
     ww_count(WW_SEEN_ESTIMATE, weight);
     int64_t scale = 1024 + ww_load(&ww_segment()->header->control.correction, relaxed);
     int64_t scaled = (weight * scale + (int64_t)(scramble(~window) % 1024)) / 1024;
     return scaled < 1 ? 1 : scaled < WW_MAX_WEIGHT ? (uint32_t)scaled : WW_MAX_WEIGHT;
 }
 
+/* In batches, to spare a locked instruction. Threads start at different places in theirs, so that
+ * those that make only a few launches are counted rightly on average. */
+static inline void count_untraced(void) {
+    static __thread uint32_t untraced __attribute__((tls_model("initial-exec")));
+    if ((ww_thread_id() + ++untraced) % BATCH == 0)
+        ww_count(WW_SEEN, BATCH);
+}
+
 uint32_t ww_sample(enum ww_view view) {
     if (!ww_recording(view))
         return 0;
-    uint64_t now = ww_clock(CLOCK_REALTIME_COARSE);
-    uint32_t weight = ww_weight_at(now);
-    if (weight == 1)
-        return 1;
-    ww_count(WW_SEEN, 1);
-    return weight ? corrected(weight, now >> WW_WINDOW_BITS) : 0;
+    uint64_t window = ww_clock(CLOCK_REALTIME_COARSE) >> WW_WINDOW_BITS;
+    uint32_t weight = weight_at(ww_segment(), window);
+    if (!weight)
+        count_untraced();
+    return weight > 1 ? corrected(weight, window) : weight;
 }

@@ -16,7 +16,6 @@ enum {
     WW_CL_DRIVER_VERSION = 0x102D,
     WW_CL_DEVICE_PLATFORM = 0x1031,
     WW_CL_DEVICE_PARENT_DEVICE = 0x1042,
-    WW_CL_QUEUE_DEVICE = 0x1091,
     WW_CL_QUEUE_PROPERTIES = 0x1093,
     WW_CL_QUEUE_PROPERTIES_ARRAY = 0x1098,
     WW_CL_KERNEL_FUNCTION_NAME = 0x1190,
@@ -50,6 +49,7 @@ enum {
     X(10, clRetainCommandQueue, int32_t, (void *)) \
     X(11, clReleaseCommandQueue, int32_t, (void *)) \
     X(12, clGetCommandQueueInfo, int32_t, (void *, WW_CL_QUERY)) \
+    X(37, clReleaseKernel, int32_t, (void *)) \
     X(39, clGetKernelInfo, int32_t, (void *, WW_CL_QUERY)) \
     X(40, clGetKernelWorkGroupInfo, int32_t, (void *, void *, WW_CL_QUERY)) \
     X(41, clWaitForEvents, int32_t, (uint32_t, void *const *)) \

@@ -1,34 +1,17 @@
 /* Kernel launches, copies and waits. */
-#include "../core/progress.h"
-#include "../core/strings.h"
+#include "kernels.h"
 #include "pending.h"
-
-#include <stdlib.h>
 
 #define EVENTS waits, wait_list, command ? command->event_out : event
 #define RECTANGLES origin_a, origin_b, region, row_a, slice_a, row_b, slice_b
-
-static uint32_t name_kernel(void *kernel) {
-    char brief[256];
-    size_t size = 0;
-    if (ww_cl.clGetKernelInfo(kernel, WW_CL_KERNEL_FUNCTION_NAME, 0, NULL, &size) || !size)
-        return WW_STRING_OVERFLOW;
-    char *name = size <= sizeof brief ? brief : malloc(size);
-    uint32_t id = WW_STRING_OVERFLOW;
-    if (name && !ww_cl.clGetKernelInfo(kernel, WW_CL_KERNEL_FUNCTION_NAME, size, name, NULL))
-        id = ww_intern_kernel(name, size - 1);
-    if (name != brief)
-        free(name);
-    return id;
-}
 
 static uint32_t at_most(uint64_t value, uint32_t limit) {
     return value < limit ? (uint32_t)value : limit;
 }
 
 /* The grid counts work-groups. Where the runtime picks their size, it counts work-items. */
-static void describe_launch(struct ww_cl_command *command, void *kernel, uint32_t dimensions,
-                            const size_t *global, const size_t *local) {
+static void launched(struct ww_cl_command *command, void *kernel, uint32_t dimensions,
+                     const size_t *global, const size_t *local) {
     struct ww_record *record = &command->record;
     ww_count(WW_LAUNCH_NS, (ww_now() - record->start) * record->weight);
     uint32_t *grid[] = {&record->grid[0], &record->grid[1], &record->grid_z};
@@ -42,7 +25,8 @@ static void describe_launch(struct ww_cl_command *command, void *kernel, uint32_
     ww_cl.clGetKernelWorkGroupInfo(kernel, command->queue->device, WW_CL_KERNEL_LOCAL_MEM_SIZE,
                                    sizeof shared, &shared, NULL);
     record->shared_bytes = at_most(shared, UINT32_MAX);
-    record->name = name_kernel(kernel);
+    record->name = ww_cl_kernel_name(kernel);
+    ww_cl_command_follow(command);
 }
 
 /* Arguments are read only after the runtime has accepted them. */
@@ -51,27 +35,27 @@ static int32_t launch(void *queue, void *kernel, uint32_t dimensions, const size
     struct ww_cl_command *command = ww_cl_command_begin(queue, WW_KERNEL, event);
     int32_t error =
         ww_cl.clEnqueueNDRangeKernel(queue, kernel, dimensions, offset, global, local, EVENTS);
-    if (command && !error)
-        describe_launch(command, kernel, dimensions, global, local);
-    return ww_cl_command_end(command, error);
+    if (command && ww_cl_command_accepted(command, error))
+        launched(command, kernel, dimensions, global, local);
+    return error;
 }
 
 static int32_t task(void *queue, void *kernel, WW_CL_EVENTS) {
     static const size_t one = 1;
     struct ww_cl_command *command = ww_cl_command_begin(queue, WW_KERNEL, event);
     int32_t error = ww_cl.clEnqueueTask(queue, kernel, EVENTS);
-    if (command && !error)
-        describe_launch(command, kernel, 1, &one, &one);
-    return ww_cl_command_end(command, error);
+    if (command && ww_cl_command_accepted(command, error))
+        launched(command, kernel, 1, &one, &one);
+    return error;
 }
 
 static int32_t copied(struct ww_cl_command *command, int32_t error, enum ww_direction direction,
                       size_t bytes, bool blocking, uint64_t wait) {
-    if (command) {
+    if (command && ww_cl_command_accepted(command, error)) {
         command->record.name = direction;
         command->record.bytes = bytes;
+        ww_cl_command_follow(command);
     }
-    ww_cl_command_end(command, error);
     if (blocking)
         ww_cl_waited(wait);
     return error;

@@ -80,13 +80,13 @@ static void pin(void *function) {
     }
 }
 
-/* A second loader in the process shares the first one's calls: both only pass them to the driver.
- */
+/* A second loader shares the first one's calls: both only pass them to the driver. */
 static void wrap(uint32_t entries, void *const *target) {
     if (ww_cl.clFinish)
         return;
     struct ww_cl_calls ours = {0};
     ww_cl_wrap_queues(&ours);
+    ww_cl_wrap_kernels(&ours);
     ww_cl_wrap_commands(&ours);
 #define X(place, name, result, parameters)                                                         \
     ww_cl.name = place + 1 <= entries ? target[place] : NULL;                                      \

@@ -2,8 +2,6 @@
 
 #include "../core/lanes.h"
 #include "../core/phases.h"
-#include "../core/progress.h"
-#include "../core/sampling.h"
 #include "../core/thread.h"
 
 #include <stdlib.h>
@@ -13,11 +11,6 @@
 
 /* How many unfinished commands of an out-of-order queue a wait looks past. */
 #define MAX_OVERTAKEN 16
-
-/* These are spent inside the driver, out of our sight, so they are constants, measured on PoCL:
- * an event with its callback, and the timestamps that a profiled queue takes for every command. */
-#define TRACING_COST_NS 1500
-#define PROFILING_COST_NS 250
 
 /* Never held across a call into OpenCL: a callback can run inside any of them. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -38,33 +31,46 @@ static void handle_forks(void) {
     pthread_atfork(NULL, NULL, forget_parent);
 }
 
-struct ww_cl_command *ww_cl_command_begin(void *handle, enum ww_kind kind, void **event) {
+struct ww_cl_command *ww_cl_command_create(void *handle, enum ww_kind kind, void **event,
+                                           uint32_t weight, bool gauged) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
-    uint32_t weight = ww_sample(kind == WW_KERNEL ? WW_VIEW_KERNELS : WW_VIEW_COPIES);
-    if (kind == WW_KERNEL)
-        ww_note_launch();
-    ww_count(WW_STANDING_NS, PROFILING_COST_NS);
-    if (!handle || !weight)
-        return NULL;
+    uint64_t timing = ww_cl_timing_begin(gauged);
     pthread_once(&once, handle_forks);
     const struct ww_cl_queue *queue = ww_cl_queue_find(handle);
     struct ww_cl_command *command =
         queue && ww_load(&pending, relaxed) < MAX_PENDING ? malloc(sizeof *command) : NULL;
-    if (!command) {
+    if (command) {
+        command->record = (struct ww_record){.kind = (uint8_t)kind,
+                                             .device = queue->device_name,
+                                             .stream = queue->index,
+                                             .weight = weight,
+                                             .thread = ww_thread_id()};
+        ww_context_copy(&command->context, ww_phase_current());
+        command->queue = queue;
+        command->event = NULL;
+        command->event_out = event ? event : &command->event;
+        command->gauged = gauged;
+    } else {
         ww_count(WW_DROPPED_TOO_MANY_OPEN, 1);
-        return NULL;
     }
-    command->record = (struct ww_record){.kind = (uint8_t)kind,
-                                         .device = queue->device_name,
-                                         .stream = queue->index,
-                                         .weight = weight,
-                                         .thread = ww_thread_id(),
-                                         .start = ww_now()};
-    ww_context_copy(&command->context, ww_phase_current());
-    command->queue = queue;
-    command->event = NULL;
-    command->event_out = event ? event : &command->event;
+    ww_cl_timing_end(timing, weight);
+    if (command)
+        command->record.start = ww_now();
     return command;
+}
+
+bool ww_cl_command_accepted(struct ww_cl_command *command, int32_t error) {
+    if (error || !*command->event_out) {
+        free(command);
+        return false;
+    }
+    command->timing = ww_cl_timing_begin(command->gauged);
+    return true;
+}
+
+/* Only with the lock held, which saves a locked instruction. */
+static void adjust(_Atomic uint32_t *count, int change) {
+    ww_store(count, ww_load(count, relaxed) + (uint32_t)change, release);
 }
 
 static void enlist(struct ww_cl_command *command) {
@@ -78,8 +84,8 @@ static void enlist(struct ww_cl_command *command) {
     lists[index].unordered = command->queue->unordered;
     if (ww_load(&lists_used, relaxed) <= index)
         ww_store(&lists_used, index + 1, relaxed);
-    ww_add(&lists[index].length, 1);
-    ww_add(&pending, 1);
+    adjust(&lists[index].length, 1);
+    adjust(&pending, 1);
     pthread_mutex_unlock(&lock);
 }
 
@@ -87,8 +93,8 @@ static void delist(struct ww_cl_command *command) {
     uint32_t index = command->record.stream;
     *(command->older ? &command->older->newer : &lists[index].oldest) = command->newer;
     *(command->newer ? &command->newer->older : &lists[index].newest) = command->older;
-    atomic_fetch_sub(&lists[index].length, 1);
-    atomic_fetch_sub(&pending, 1);
+    adjust(&lists[index].length, -1);
+    adjust(&pending, -1);
 }
 
 static void let_go(struct ww_cl_command *command) {
@@ -103,17 +109,28 @@ static uint64_t stamp(void *event, uint32_t what) {
     return ww_cl.clGetEventProfilingInfo(event, what, sizeof time, &time, NULL) ? 0 : time;
 }
 
+/* One that cannot be asked for counts as not finished. */
+static int32_t status_of(void *event) {
+    int32_t status;
+    return ww_cl.clGetEventInfo(event, WW_CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof status, &status,
+                                NULL)
+               ? WW_CL_COMPLETE + 1
+               : status;
+}
+
 static void report(struct ww_cl_command *command, int32_t status) {
     uint64_t queued = stamp(command->event, WW_CL_PROFILING_COMMAND_QUEUED),
              start = stamp(command->event, WW_CL_PROFILING_COMMAND_START),
              end = stamp(command->event, WW_CL_PROFILING_COMMAND_END);
+    /* Some drivers pass a callback the status that it asked for, even when the command failed. */
+    bool failed = status < WW_CL_COMPLETE || (!end && status_of(command->event) < WW_CL_COMPLETE);
     pthread_mutex_lock(&lock);
     if (!command->reported) {
         command->reported = true;
         /* The device has a clock of its own. The enqueue is a moment known on both. */
         command->record.start += queued && queued < start ? start - queued : 0;
         command->record.duration = end - start;
-        if (status != WW_CL_COMPLETE)
+        if (failed)
             ww_count(WW_DROPPED_FAILED, 1);
         else if (!start || end < start)
             ww_count(WW_DROPPED_INVALID_TIME, 1);
@@ -125,33 +142,31 @@ static void report(struct ww_cl_command *command, int32_t status) {
     pthread_mutex_unlock(&lock);
 }
 
-static void completed(void *event, int32_t status, void *command) {
-    /* Some drivers pass the status that was asked for, even when the command failed. */
-    if (status == WW_CL_COMPLETE)
-        ww_cl.clGetEventInfo(event, WW_CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof status, &status,
-                             NULL);
-    report(command, status > WW_CL_COMPLETE ? WW_CL_COMPLETE : status);
+static void completed(void *event, int32_t status, void *data) {
+    struct ww_cl_command *command = data;
+    uint64_t timing = ww_cl_timing_begin(command->gauged);
+    uint32_t weight = command->record.weight;
+    (void)event;
+    report(command, status);
     let_go(command);
+    ww_cl_timing_end(timing, weight);
 }
 
-int32_t ww_cl_command_end(struct ww_cl_command *command, int32_t error) {
-    if (command && (error || !*command->event_out)) {
-        free(command);
-    } else if (command) {
-        if (command->event_out != &command->event)
-            ww_cl.clRetainEvent(command->event = *command->event_out);
-        ww_store(&command->holders, 1, relaxed);
-        ww_count(WW_SUBMITTED, 1);
-        ww_charge(TRACING_COST_NS, command->record.weight);
-        enlist(command);
-        if (ww_cl.clSetEventCallback(command->event, WW_CL_COMPLETE, completed, command))
-            completed(command->event, WW_CL_INVALID_VALUE, command);
-    }
-    return error;
+void ww_cl_command_follow(struct ww_cl_command *command) {
+    /* The callback may free the command at once. */
+    uint64_t timing = command->timing;
+    uint32_t weight = command->record.weight;
+    if (command->event_out != &command->event)
+        ww_cl.clRetainEvent(command->event = *command->event_out);
+    ww_store(&command->holders, 1, relaxed);
+    ww_count(WW_SUBMITTED, 1);
+    enlist(command);
+    if (ww_cl.clSetEventCallback(command->event, WW_CL_COMPLETE, completed, command))
+        completed(command->event, WW_CL_INVALID_VALUE, command);
+    ww_cl_timing_end(timing, weight);
 }
 
-/* Reports the oldest command not yet passed if it has completed. False when there is no more to do.
- */
+/* Reports the oldest command not yet passed, if it has completed. False with no more to do. */
 static bool collect_next(uint32_t index, uint32_t *passed) {
     pthread_mutex_lock(&lock);
     bool unordered = lists[index].unordered;
@@ -163,10 +178,8 @@ static bool collect_next(uint32_t index, uint32_t *passed) {
     pthread_mutex_unlock(&lock);
     if (!command)
         return false;
-    int32_t status;
-    bool done = !ww_cl.clGetEventInfo(command->event, WW_CL_EVENT_COMMAND_EXECUTION_STATUS,
-                                      sizeof status, &status, NULL) &&
-                status <= WW_CL_COMPLETE;
+    int32_t status = status_of(command->event);
+    bool done = status <= WW_CL_COMPLETE;
     if (done)
         report(command, status);
     let_go(command);
@@ -175,6 +188,8 @@ static bool collect_next(uint32_t index, uint32_t *passed) {
 
 void ww_cl_waited(uint64_t began) {
     ww_wait_end(began);
+    if (began)
+        ww_cl_charge_wait();
     /* Other threads may keep adding commands, so this does no more than each list held. */
     for (uint32_t index = ww_load(&lists_used, relaxed); ww_load(&pending, acquire) && index--;)
         for (uint32_t left = ww_load(&lists[index].length, acquire), passed = 0;

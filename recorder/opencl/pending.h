@@ -2,26 +2,43 @@
 #pragma once
 
 #include "../core/context.h"
+#include "../core/progress.h"
+#include "../core/sampling.h"
+#include "costs.h"
 #include "queues.h"
 
 #pragma GCC visibility push(hidden)
 
 struct ww_cl_command {
     struct ww_record record;
-    struct ww_context context;
     const struct ww_cl_queue *queue;
     void *event;
     void **event_out; /* To pass to the enqueue: the application's place for it, or ours. */
     struct ww_cl_command *older, *newer;
+    uint64_t timing;
     _Atomic int holders;
-    bool reported;
+    bool gauged, reported;
+    struct ww_context context;
 };
 
-/* NULL for a command that is not recorded. */
-struct ww_cl_command *ww_cl_command_begin(void *queue, enum ww_kind kind, void **event);
+struct ww_cl_command *ww_cl_command_create(void *queue, enum ww_kind kind, void **event,
+                                           uint32_t weight, bool gauged);
 
-/* Takes the command over once it has been enqueued, and returns `error`. */
-int32_t ww_cl_command_end(struct ww_cl_command *command, int32_t error);
+/* NULL for a command that is not recorded. */
+static inline struct ww_cl_command *ww_cl_command_begin(void *queue, enum ww_kind kind,
+                                                        void **event) {
+    uint32_t weight = ww_sample(kind == WW_KERNEL ? WW_VIEW_KERNELS : WW_VIEW_COPIES);
+    if (kind == WW_KERNEL)
+        ww_note_launch();
+    bool gauged = ww_cl_gauges(queue);
+    return weight && queue ? ww_cl_command_create(queue, kind, event, weight, gauged) : NULL;
+}
+
+/* After the enqueue. False if it was refused, and then the command is gone. */
+bool ww_cl_command_accepted(struct ww_cl_command *command, int32_t error);
+
+/* Takes over a command that has been accepted and described. */
+void ww_cl_command_follow(struct ww_cl_command *command);
 
 /* Ends a wait, and reports what has completed: a wait can return before the driver has run our
  * callbacks, and the process may exit right after it. */

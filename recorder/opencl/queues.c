@@ -6,6 +6,7 @@
 #include <string.h>
 
 #define MAX_LISTED 64
+#define HINT_BITS 10
 
 /* A released queue keeps its entry until that is needed, since its events can outlive it. */
 static const void *_Atomic handles[WW_CL_MAX_QUEUES];
@@ -13,9 +14,16 @@ static struct ww_cl_queue queues[WW_CL_MAX_QUEUES];
 static _Atomic uint32_t used;
 
 struct ww_cl_queue *ww_cl_queue_find(const void *handle) {
-    for (uint32_t i = ww_load(&used, acquire); handle && i--;)
-        if (ww_load(&handles[i], acquire) == handle)
-            return &queues[i];
+    static _Atomic uint16_t hints[1 << HINT_BITS];
+    _Atomic uint16_t *hint = &hints[ww_cl_slot(handle, HINT_BITS)];
+    uint32_t index = ww_load(hint, relaxed);
+    if (handle && ww_load(&handles[index], acquire) == handle)
+        return &queues[index];
+    for (index = ww_load(&used, acquire); handle && index--;)
+        if (ww_load(&handles[index], acquire) == handle) {
+            ww_store(hint, (uint16_t)index, relaxed);
+            return &queues[index];
+        }
     return NULL;
 }
 
