@@ -4,6 +4,7 @@ import fcntl
 import os
 import select
 import stat
+import time
 from contextlib import suppress
 from pathlib import Path
 
@@ -13,6 +14,7 @@ from warpwatch.errors import InputError
 OPEN_FLAGS = os.O_RDWR | os.O_NOFOLLOW | os.O_NONBLOCK | os.O_NOCTTY
 _LOCK, _WAKE = layout.AGENT_LOCK, "agent.wake"
 _MAX_PATH = 959
+_HEARTBEAT_SECONDS = 1.0
 
 
 class Directory:
@@ -23,6 +25,7 @@ class Directory:
         self._settings = layout.AGENT_FILE.pack(layout.AGENT_MAGIC, segment_bytes)
         self._control = control
         self._lock = self._wake = -1
+        self._beat_at = time.monotonic()
         self._interrupts = os.eventfd(0, os.EFD_NONBLOCK | os.EFD_CLOEXEC)
         if len(os.fsencode(self.path)) > _MAX_PATH:
             raise InputError(f"the directory's path is longer than {_MAX_PATH} bytes")
@@ -36,6 +39,10 @@ class Directory:
             names = []
         if _WAKE not in names or not self._holds_lock():
             self._claim()
+        # Without this sign of life, new processes would take a burst of them for a stalled agent.
+        if time.monotonic() - self._beat_at > _HEARTBEAT_SECONDS:
+            self._beat_at = time.monotonic()
+            os.utime(self._lock)
         return names
 
     def announce(self, control: layout.Control) -> None:

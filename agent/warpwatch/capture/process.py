@@ -41,10 +41,14 @@ class Process:
         rank.counters += growth
         rank.seen_at = now
         rank.first_launch_after = self.status.first_launch_after or rank.first_launch_after
+        if growth[layout.DROP_COUNTERS["buffer_full"]]:
+            segment.repeat_tails()
         self.tables.begin_drain(alive)
         with suppress(OutOfTime):
             for slots, backlog in segment.drain(scratch):
                 self._decoder.add(slots, self.tables, hurry=alive and backlog > _HURRY_BACKLOG)
+        if not alive:
+            segment.check_whole()
 
     def read_adapters(self, history: History) -> None:
         if (reports := self.segment.adapters()) is not None:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from warpwatch.capture import adapters, layout
+from warpwatch.capture import adapters, layout, steady
 from warpwatch.profile.arrays import Ints
 
 Slots = NDArray[np.uint64]
@@ -50,9 +50,7 @@ class Segment:
             raise SegmentError("invalid", "it is not a regular file")
         if status.st_size == 0:
             raise SegmentError("no_space", "the directory had no room for its segment")
-        self.header = header = layout.Header(
-            *layout.HEADER.unpack(self._read(0, layout.HEADER.size))
-        )
+        header = layout.Header(*layout.HEADER.unpack(self._read(0, layout.HEADER.size)))
         if header.magic != layout.SEGMENT_MAGIC:
             raise SegmentError("invalid", "it is not a segment")
         if header.version > layout.SEGMENT_VERSION:
@@ -68,6 +66,8 @@ class Segment:
             and 0 <= header.created + header.unix_offset < 2**62
         ):
             raise SegmentError("invalid", "it is cut short, or its header is damaged")
+        self.header = header._replace(unix_offset=steady.offset_of(header, is_locked(fd)))
+        self._size = status.st_size
         self._tails = np.frombuffer(
             self._read(header.tails_offset, header.buffers), np.uint8
         ).copy()
@@ -126,9 +126,20 @@ class Segment:
         return adapters.parse(block)
 
     def set_control(self, control: layout.Control) -> None:
-        if control != self.control:
-            self._write(layout.CONTROL_OFFSET, layout.CONTROL.pack(*control))
-            self.control = control
+        # Compared with the file, where a garbled switch could have turned recording off.
+        packed = layout.CONTROL.pack(*control)
+        if packed != self._read(layout.CONTROL_OFFSET, len(packed)):
+            self._write(layout.CONTROL_OFFSET, packed)
+        self.control = control
+
+    def check_whole(self) -> None:
+        """A recorder that meets a cut leaves its segment, which would look like a clean end."""
+        if os.fstat(self._fd).st_size < self._size:
+            raise SegmentError("invalid", "it is cut short")
+
+    def repeat_tails(self) -> None:
+        """If they were garbled, the recorder finds no free buffer and has nothing to be read."""
+        self._greeted = False
 
     def drain(self, scratch: Slots) -> Iterator[Batch]:
         """Each batch lies in `scratch`. It counts as read once the caller asks for the next."""

@@ -101,7 +101,7 @@ class Tables:
         if self._seconds_left <= 0:
             if self._alive:
                 raise OutOfTime
-            return text(raw)
+            return OTHER
         began = time.thread_time()
         name = _kernel_name(raw)
         self._seconds_left -= time.thread_time() - began
