@@ -127,7 +127,7 @@ static inline void report(const struct ww_context *context, uint64_t start, uint
         return;
     struct ww_record record = {.kind = WW_PHASE,
                                .start = start,
-                               .duration = ww_now() - start,
+                               .duration = ww_time_since(start),
                                .weight = 1,
                                .thread = thread};
     ww_emit_phase(&record, context);
@@ -188,7 +188,7 @@ static inline __attribute__((always_inline)) void push(uint32_t domain, const st
     else
         nest_text(thread, frame, text);
     frame->generation = generation();
-    frame->start = ww_now();
+    frame->start = ww_time();
     ww_autograd_update(thread);
 }
 
@@ -287,7 +287,7 @@ static uint64_t start(const struct ww_name *name, bool scoped, uint64_t scope) {
     range->inherited = frame->inherited;
     range->generation = generation();
     range->thread = thread->id;
-    range->start = ww_now();
+    range->start = ww_time();
     ww_autograd_update(thread);
     return id;
 }

@@ -90,6 +90,7 @@ static void attach(const struct ww_agent *agent) {
     bool marked = ww_load(&marker_owner, relaxed) == getpid();
     if (create(segment, agent)) {
         ww_guard_install();
+        ww_clock_choose();
         segment->earlier = ww_segment();
         uint32_t first = ww_segment()->first_generation;
         generations++;

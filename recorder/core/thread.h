@@ -1,6 +1,7 @@
 /* What the recorder keeps for each thread that has recorded something. */
 #pragma once
 
+#include "clock.h"
 #include "lanes.h"
 
 #pragma GCC visibility push(hidden)
@@ -23,6 +24,7 @@ struct ww_frame {
 
 struct ww_thread {
     struct ww_lane lane;
+    struct ww_clock clock;
     uint32_t id;
     uint32_t shard;
     uint32_t depth;
@@ -44,6 +46,17 @@ struct ww_thread *ww_thread_create(void);
 /* NULL when memory has run out. */
 static inline struct ww_thread *ww_thread(void) {
     return WW_LIKELY(ww_this_thread) ? ww_this_thread : ww_thread_create();
+}
+
+/* For what the host times itself. */
+static inline uint64_t ww_time(void) {
+    return WW_LIKELY(ww_this_thread) ? ww_clock_read(&ww_this_thread->clock) : ww_now();
+}
+
+/* Another thread's clock may be a little ahead. */
+static inline uint64_t ww_time_since(uint64_t start) {
+    uint64_t now = ww_time();
+    return now > start ? now - start : 0;
 }
 
 static inline uint32_t ww_thread_id(void) {

@@ -60,12 +60,12 @@ struct ww_kokkos_work *ww_kokkos_work_begin(const char *name) {
     work->generation = ww_load(&ww_segment()->generation, acquire);
     ww_context_copy(&work->context, ww_phase_current());
     ww_charge(TRACING_COST_NS, weight);
-    work->record.start = ww_now();
+    work->record.start = ww_time();
     return work;
 }
 
 void ww_kokkos_work_end(struct ww_kokkos_work *work, bool finished) {
-    work->record.duration = ww_now() - work->record.start;
+    work->record.duration = ww_time_since(work->record.start);
     /* Work that a forked child inherited is its parent's to report. */
     if (work->generation == ww_load(&ww_segment()->generation, acquire)) {
         if (finished)
