@@ -30,6 +30,7 @@ lint: $(VENV)/.dev
 	$(BIN)/clang-format --dry-run --Werror $(C_SOURCES)
 
 benchmarks: dev
+	scripts/install-test-parts lttng-tools liblttng-ust-dev valgrind
 	$(BIN)/python -m benchmarks $(ONLY)
 
 generate: $(VENV)/.dev

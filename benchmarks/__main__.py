@@ -1,7 +1,7 @@
-"""Runs every benchmark, or those named. Exits with 1 if one misses its target."""
+"""Runs the benchmarks that are named, or all but the soak. Exits with 1 if one misses a target."""
 
-import importlib
 import pkgutil
+import subprocess
 import sys
 from pathlib import Path
 
@@ -14,9 +14,11 @@ NAMES = [
 if unknown := set(sys.argv[1:]) - set(NAMES):
     sys.exit(f"There is no benchmark {', '.join(unknown)}. There are: {', '.join(NAMES)}.")
 missed = []
-for name in sys.argv[1:] or NAMES:
+for name in sys.argv[1:] or [name for name in NAMES if name != "soak"]:
     print(f"\n== {name}", flush=True)
-    if not importlib.import_module(f"benchmarks.{name}").main():
+    # Each has a process of its own, so that none inherits another's memory or failure.
+    code = f"from benchmarks.{name} import main; raise SystemExit(not main())"
+    if subprocess.run([sys.executable, "-c", code]).returncode:
         missed.append(name)
 print(f"\nTargets missed: {', '.join(missed)}" if missed else "\nEvery target is met.")
 sys.exit(bool(missed))

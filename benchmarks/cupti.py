@@ -1,7 +1,6 @@
 """What it costs to turn a CUPTI record into ours, with the real libcupti stepping through them."""
 
 import subprocess
-import sys
 import tempfile
 from pathlib import Path
 from statistics import median
@@ -31,7 +30,7 @@ def _names() -> tuple[list[str], str]:
 def main() -> bool:
     names, source = _names()
     sources = sorted(path for part in ("core", "cuda") for path in (RECORDER / part).glob("*.c"))
-    flags = (*headers(13), "-O2", "-flto", "-fPIC", "-fvisibility=hidden")
+    flags = (*headers(13), "-O2", "-flto=auto", "-fPIC", "-fvisibility=hidden")
     program = compile_program(Path(__file__).with_suffix(".c"), *sources, *flags)
     rounds = []
     with (
@@ -64,7 +63,3 @@ def main() -> bool:
     print(f"Our callbacks add {launch:.0f} ns to a traced launch")
     print(f"{BUFFERS * PER_BUFFER:,} records written, {read:,.0f} read")
     return ratio <= LIMIT and read == BUFFERS * PER_BUFFER
-
-
-if __name__ == "__main__":
-    sys.exit(not main())

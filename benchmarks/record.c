@@ -1,10 +1,14 @@
 /* Each line of input names a test, its threads and its iterations. The answer is the CPU time of
  * one iteration, in nanoseconds, over all threads. */
-#include "core/lanes.h"
 #include "core/strings.h"
+#include "core/thread.h"
 
-#include <nvtx3/nvToolsExt.h>
+#define LTTNG_UST_TRACEPOINT_CREATE_PROBES
+#define LTTNG_UST_TRACEPOINT_DEFINE
+#include "record_tracepoint.h"
+
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #define MAX_THREADS 16
@@ -28,18 +32,18 @@ static void records(void) {
     for (long i = 0; i < iterations; i++) {
         if (!ww_recording(WW_VIEW_KERNELS))
             continue;
-        record.start = ww_now();
-        record.duration = ww_now() - record.start;
+        record.start = ww_time();
+        record.duration = ww_time_since(record.start);
         ww_emit(&record, &context);
     }
 }
 
-/* The dimensions change at each range, so each one writes a context too. */
-static void ranges(void) {
-    for (long i = 0; i < iterations; i++) {
-        nvtxRangePushA(i % 2 ? "decode batch=32 seq=2048" : "decode batch=31 seq=1024");
-        nvtxRangePop();
-    }
+/* A tracepoint reads the clock once, where a record reads it twice. */
+static void tracepoints(void) {
+    if (!lttng_ust_tracepoint_enabled(benchmark, launch))
+        abort();
+    for (long i = 0; i < iterations; i++)
+        lttng_ust_tracepoint(benchmark, launch, &launch);
 }
 
 /* The threads stay, as an application's do, so that starting one is not part of a record. */
@@ -70,7 +74,7 @@ int main(void) {
         pthread_create(&(pthread_t){0}, NULL, serve, (void *)number);
     char name[16];
     for (long total; scanf("%15s %ld %ld", name, &threads, &total) == 3;) {
-        test = !strcmp(name, "clocks") ? clocks : !strcmp(name, "records") ? records : ranges;
+        test = !strcmp(name, "clocks") ? clocks : !strcmp(name, "records") ? records : tracepoints;
         iterations = total / threads;
         spent = 0;
         pthread_barrier_wait(&round_begins);

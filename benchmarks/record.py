@@ -1,88 +1,77 @@
-"""What a record and an NVTX range cost the thread that makes them, with a real agent reading."""
+"""What a record costs the thread that makes it, with a real agent reading."""
 
 import subprocess
-import sys
 import tempfile
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from statistics import median
 
-from tests.support.agent import Agent, environment, running_agent
+from benchmarks._workers import worker
+from tests.support.agent import environment, running_agent
 from tests.support.programs import RECORDER, compile_program
+from tests.support.services import wait_for
 
-LIMIT = 1.3
+OF_CLOCKS = 1.3
+FASTER_THAN_LTTNG = 4
 THREADS = (1, 2, 4, 8, 16)
+TESTS = ("clocks", "records", "tracepoints")
 REPEATS = 41
 # Most of a default segment, so that every round refills buffers that the agent has read.
 RECORDS = 65536
-RANGES = 32768
-
-Measure = Callable[[str, int, int], float]
 
 
 @contextmanager
-def _worker(env: Mapping[str, str]) -> Iterator[Measure]:
-    core = sorted((RECORDER / "core").glob("*.c"))
-    program = compile_program(Path(__file__).with_suffix(".c"), *core, "-O2", "-flto", "-fPIC")
-    with subprocess.Popen(
-        [program], env=env, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True
-    ) as process:
+def _lttng_session(home: Path) -> Iterator[dict[str, str]]:
+    """A snapshot session is LTTng's cheapest: it overwrites its buffers, and nothing reads them."""
+    env = environment(LTTNG_HOME=home)
 
-        def measure(test: str, threads: int, iterations: int) -> float:
-            assert process.stdout
-            print(test, threads, iterations, file=process.stdin, flush=True)
-            return float(process.stdout.readline())
+    def lttng(*words: str, check: bool = True) -> bool:
+        command = ["lttng", "--no-sessiond", *words]
+        return not subprocess.run(command, env=env, capture_output=True, check=check).returncode
 
-        yield measure
-
-
-def _records(agent: Agent) -> bool:
-    pairs: dict[int, list[tuple[float, float]]] = {threads: [] for threads in THREADS}
-    with _worker(environment(WARPWATCH_DIR=agent.directory)) as measure:
-        for _ in range(REPEATS):
-            for threads in THREADS:
-                clocks = measure("clocks", threads, RECORDS)
-                pairs[threads].append((clocks, measure("records", threads, RECORDS)))
-                agent.get("/metrics")
-    print(f"threads  two clock reads     record  ratio (at most {LIMIT})")
-    ratios = []
-    for threads, measured in pairs.items():
-        ratios.append(median(record / clocks for clocks, record in measured))
-        clocks, record = map(median, zip(*measured, strict=True))
-        print(f"{threads:7}  {clocks:12.1f} ns  {record:6.1f} ns  {ratios[-1]:5.2f}")
-    metrics, written = agent.metrics(), REPEATS * len(THREADS) * RECORDS
-    read, dropped = metrics.total("records_read_total"), metrics.total("records_dropped_total")
-    print(f"{written:,} records written, {read:,.0f} read, {dropped:,.0f} dropped")
-    return max(ratios) <= LIMIT and read == written
-
-
-def _ranges(agent: Agent) -> bool:
-    environments = {
-        "no tool": environment(),
-        "recording": agent.env(),
-        "dormant": agent.env() | {"WARPWATCH_DIR": str(agent.directory / "no agent")},
-    }
-    costs: dict[str, list[float]] = {name: [] for name in environments}
-    with ExitStack() as stack:
-        workers = {name: stack.enter_context(_worker(env)) for name, env in environments.items()}
-        for _ in range(REPEATS):
-            for name, measure in workers.items():
-                costs[name].append(measure("ranges", 1, RANGES))
-            agent.get("/metrics")
-    bare = median(costs.pop("no tool"))
-    added = ", ".join(f"{median(each) - bare:.0f} ns {name}" for name, each in costs.items())
-    print(f"An NVTX range with two dimensions takes {bare:.0f} ns with no tool, and adds {added}")
-    return bool(agent.metrics().total("records_read_total", kind="phase") == REPEATS * RANGES)
+    with subprocess.Popen(["lttng-sessiond", "--no-kernel", "--quiet"], env=env) as daemon:
+        try:
+            wait_for(lambda: lttng("create", home.name, "--snapshot", "--no-output", check=False))
+            lttng("enable-event", "--userspace", "benchmark:launch")
+            lttng("start")
+            yield env
+        finally:
+            lttng("destroy", home.name, check=False)
+            daemon.terminate()
 
 
 def main() -> bool:
+    core = sorted((RECORDER / "core").glob("*.c"))
+    flags = ("-O2", "-flto=auto", "-fPIC", "-llttng-ust")
+    program = compile_program(Path(__file__).with_suffix(".c"), *core, *flags)
+    rounds: dict[int, list[list[float]]] = {threads: [] for threads in THREADS}
     with (
-        tempfile.TemporaryDirectory(dir="/dev/shm") as directory,
-        running_agent(Path(directory)) as agent,
+        tempfile.TemporaryDirectory(dir="/dev/shm") as folder,
+        running_agent(Path(folder)) as agent,
+        _lttng_session(Path(folder)) as env,
+        worker(program, env | {"WARPWATCH_DIR": str(agent.directory)}) as measure,
     ):
-        return all([_records(agent), _ranges(agent)])
-
-
-if __name__ == "__main__":
-    sys.exit(not main())
+        for _ in range(REPEATS):
+            for threads in THREADS:
+                rounds[threads].append([measure(test, threads, RECORDS) for test in TESTS])
+                agent.get("/metrics")
+        metrics = agent.metrics()
+    print(
+        f"threads    record   two clock reads (at most {OF_CLOCKS}×)"
+        f"   LTTng-UST tracepoint (at least {FASTER_THAN_LTTNG}×)"
+    )
+    met = True
+    for threads, measured in rounds.items():
+        clocks, record, tracepoint = map(median, zip(*measured, strict=True))
+        of_clocks = median(ours / floor for floor, ours, _ in measured)
+        faster = median(peer / ours for _, ours, peer in measured)
+        print(
+            f"{threads:7}  {record:5.1f} ns  {clocks:13.1f} ns  {of_clocks:12.2f}×"
+            f"  {tracepoint:18.1f} ns  {faster:11.1f}×"
+        )
+        met &= of_clocks <= OF_CLOCKS and faster >= FASTER_THAN_LTTNG
+    written = REPEATS * len(THREADS) * RECORDS
+    read, dropped = metrics.total("records_read_total"), metrics.total("records_dropped_total")
+    print(f"{written:,} records written, {read:,.0f} read, {dropped:,.0f} dropped")
+    return met and read == written
