@@ -1,4 +1,4 @@
-"""The command line. A command imports what it needs when it runs, so that each starts fast."""
+"""The command line: a file for each command, and the few that they share."""
 
 import os
 
@@ -6,3 +6,5 @@ import os
 os.environ["OPENBLAS_NUM_THREADS"] = "1"
 # Huge pages would make the untouched ends of its arrays cost memory.
 os.environ["NUMPY_MADVISE_HUGEPAGE"] = "0"
+# gRPC's own log would add lines to the one that names the cause.
+os.environ.setdefault("GRPC_VERBOSITY", "NONE")

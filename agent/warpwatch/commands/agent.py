@@ -1,15 +1,20 @@
 import logging
 import signal
+import sys
 
-import typer
+import click
 
+from warpwatch.capture.hooks import default_directory
 from warpwatch.commands import options, signals
+from warpwatch.daemon.settings import FIELDS
 
 log = logging.getLogger(__name__)
 STOP_SIGNALS = {signal.SIGTERM, signal.SIGINT}
+_FIRST = ("dir", "listen", "baseline", "budget", "otlp_endpoint")
 
 
-@options.with_settings("adapters")
+@click.command()
+@options.with_settings([*_FIRST, *(name for name in FIELDS if name not in (*_FIRST, "adapters"))])
 def agent(**flags: str | None) -> None:
     """Read the processes that record into a directory, and export their metrics.
 
@@ -20,7 +25,6 @@ def agent(**flags: str | None) -> None:
     signal.pthread_sigmask(signal.SIG_BLOCK, STOP_SIGNALS)
     settings = options.start(flags)
 
-    from warpwatch.capture.hooks import default_directory
     from warpwatch.commands.saving import check_output, save_output
     from warpwatch.daemon.service import serve
 
@@ -45,4 +49,4 @@ def agent(**flags: str | None) -> None:
             signals.take(STOP_SIGNALS, settings.linger)
     if settings.output:
         save_output(service.agent.profile(), settings.output)
-    raise typer.Exit(1 if failed else 0)
+    sys.exit(1 if failed else 0)

@@ -2,52 +2,43 @@ import errno
 import importlib.util
 import os
 import signal
+import socket
 import sys
-import time
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Annotated
 
-import typer
+import click
+from rich.live import Live
 
 from warpwatch.capture.hooks import recording_environment
-from warpwatch.commands import options
+from warpwatch.commands import options, printing
 from warpwatch.commands.child import Child, original_environment, private_directory
+from warpwatch.commands.saving import check_output, save_output
+from warpwatch.commands.story import Story
+from warpwatch.daemon.baseline import options_of
+from warpwatch.daemon.service import serve
 from warpwatch.daemon.settings import FIELDS
 from warpwatch.errors import InputError
+from warpwatch.reports import text
 
 _PIPE_SECONDS = 10.0
-_PIPE_REFRESH = 5.0
 _ON_A_SHARED_CPU = {"min_slowdown": 75.0, "judge_over": 8.0, "warm_up": 0.0, "learn": False}
 
 
-@options.with_settings(*(FIELDS.keys() - {"listen", "output", "otlp_endpoint", "otlp_protocol"}))
-def demo(
-    seconds: Annotated[
-        float | None,
-        typer.Option(
-            min=0.1,
-            metavar="N",
-            help="How long to run. By default until Ctrl-C in a terminal, and 10 s elsewhere.",
-        ),
-    ] = None,
-    **flags: str | None,
-) -> None:
+@click.command()
+@options.time(
+    "--seconds",
+    0.1,
+    10**9,
+    help="How long to run. By default until Ctrl-C in a terminal, and 10s elsewhere.",
+)
+@options.with_settings(["output", "listen", "otlp_endpoint", "otlp_protocol"])
+def demo(seconds: float | None, **flags: str | None) -> None:
     """Watch real kernels in dev, then in production, where one got slower. It needs no GPU."""
     settings = options.start(flags, log_level="warning", budget=100.0, **_ON_A_SHARED_CPU)
     if not importlib.util.find_spec("pyopencl"):
         raise InputError("the demo needs an OpenCL runtime: pip install 'pyopencl[pocl]'")
     child = Child()
-
-    from rich.live import Live
-    from rich.text import Text
-
-    from warpwatch.commands.saving import check_output, save_output
-    from warpwatch.commands.story import Story
-    from warpwatch.daemon.baseline import options_of
-    from warpwatch.daemon.service import serve
-    from warpwatch.reports import text
-
     check_output(settings.output)
     console = text.console(sys.stdout)
     seconds = seconds or (float("inf") if console.is_terminal else _PIPE_SECONDS)
@@ -58,37 +49,30 @@ def demo(
             listen = listen._replace(port=0)
         service = stack.enter_context(serve(settings, directory, listen=listen, keeps_profile=True))
         agent = service.agent
-        address = Text(f"Metrics: http://{service.address}/metrics   Ctrl-C stops the demo.")
-        console.print(address)
+        printing.draw(f"Metrics: http://{service.address}/metrics   Ctrl-C stops the demo.")
         story = Story(service, options_of(settings), seconds)
         workload = [sys.executable, "-P", "-m", "warpwatch.demo_workload"]
         child.start(workload, recording_environment(original_environment(), directory))
-        code, shown_at = None, time.monotonic()
+        code = None
         try:
             with Live(console=console, auto_refresh=False, transient=True) as live:
                 while not story.is_over() and (code := child.wait(0.5)) is None:
                     if dev := story.advance():
                         os.kill(child.pid, signal.SIGUSR1)
                         console.print(dev)
-                        shown_at = time.monotonic()
                     if console.is_terminal:
                         live.update(story.view(console.width), refresh=True)
-                    elif story.in_dev and time.monotonic() - shown_at > _PIPE_REFRESH:
-                        console.print(story.view(console.width))
-                        shown_at = time.monotonic()
         finally:
             if code is None:
                 os.kill(child.pid, signal.SIGKILL)
         if code not in (None, 0, -signal.SIGINT, -signal.SIGTERM, -signal.SIGHUP):
             raise InputError(f"the demo's workload failed, with status {code}")
-        console.print(story.view(console.width))
+        printing.draw(story.view(console.width))
     if settings.output:
         save_output(agent.profile(), settings.output)
 
 
 def _is_taken(address: tuple[str, int]) -> bool:
-    import socket
-
     try:
         socket.create_server(address).close()
     except OSError as error:

@@ -1,64 +1,92 @@
-import json
 import os
+import re
 import sys
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
-from typing import Annotated
 
-import typer
+import click
 
-from warpwatch.commands import reading
+from warpwatch.commands import options, printing, reading, saving
+from warpwatch.compare import compare
+from warpwatch.compare.steps import per_step
+from warpwatch.daemon import settings, values
+from warpwatch.daemon.baseline import options_of
 from warpwatch.errors import InputError
+from warpwatch.reports import text
+from warpwatch.reports.diff import comparison, data, markdown, page, terminal
+from warpwatch.reports.diff import steps as step_report
+from warpwatch.reports.diff.headline import headline
 
 _STATUS = {"ok": 0, "regression": 1, "inconclusive": 3}
 
 
-def diff(
-    before: Annotated[Path, typer.Argument(metavar="A", show_default=False)],
-    after: Annotated[Path, typer.Argument(metavar="B", show_default=False)],
-    steps: Annotated[
-        int | None,
-        typer.Option(min=1, metavar="N", help="B ran N more steps: show one step's cost."),
-    ] = None,
-    top: Annotated[int, typer.Option(min=1, metavar="N", help="Rows in each table.")] = 25,
-    as_json: Annotated[bool, typer.Option("--json", help="Print everything, as JSON.")] = False,
-    as_markdown: Annotated[bool, typer.Option("--markdown", help="Print Markdown.")] = False,
-    html: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Also write a page with charts.")
-    ] = None,
-    check: Annotated[
-        bool, typer.Option("--check", help="Exit with 1 on a regression, and 3 if inconclusive.")
-    ] = False,
-    same_work: Annotated[
-        bool, typer.Option("--same-work", help="Both did the same work: judge without dimensions.")
-    ] = False,
-    min_slowdown: Annotated[
-        float, typer.Option(metavar="PERCENT", help="The smallest slowdown that counts.")
-    ] = 5,
-    collective: Annotated[
-        list[str] | None,
-        typer.Option(metavar="REGEX", help="Kernels that wait for other ranks. Repeatable."),
-    ] = None,
-    config: reading.Config = None,
-) -> None:
-    """Say whether kernels got slower from A to B, or the work changed."""
-    from warpwatch.compare import Options, compare
-    from warpwatch.compare.options import collective_pattern
-    from warpwatch.compare.steps import per_step
-    from warpwatch.reports import text
-    from warpwatch.reports.diff import comparison, data, markdown, page, terminal
-    from warpwatch.reports.diff import steps as step_report
+def _slowdown(value: object) -> float:
+    match = re.fullmatch(r"([0-9]*\.?[0-9]+(?:e[+-]?[0-9]+)?) ?%?", str(value).strip())
+    if not match or not 0 < float(match[1]) <= 1000:
+        raise ValueError(f"expected a percentage above 0, up to 1000, got {value!r}")
+    return float(match[1])
 
+
+@click.command()
+@click.argument("before", type=Path)
+@click.argument("after", type=Path)
+@click.option("--check", is_flag=True, help="Exit with 1 on a regression, and 3 if inconclusive.")
+@click.option("--same-work", is_flag=True, help="Both did the same work: judge without dimensions.")
+@options.parsed(
+    "--min-slowdown",
+    parse=_slowdown,
+    metavar="PERCENT",
+    help="The smallest slowdown that counts.  [default: 5]",
+)
+@click.option(
+    "--collective",
+    metavar="REGEX",
+    multiple=True,
+    help="More kernels that wait for other ranks. Repeatable.",
+)
+@click.option("--collectives", hidden=True)
+@options.count("--steps", least=1, help="AFTER ran N more steps: show the cost of one.")
+@options.count("--top", least=1, default=25, help="Rows in each table.")
+@click.option("--json", "as_json", is_flag=True, help="Print everything, as JSON.")
+@click.option("--markdown", "as_markdown", is_flag=True, help="Print Markdown.")
+@click.option("--html", type=Path, metavar="FILE", help="Also write a page with charts.")
+@click.option("--config", metavar="FILE", help="An agent's settings, to judge as it does.")
+def diff(
+    before: Path,
+    after: Path,
+    check: bool,
+    same_work: bool,
+    min_slowdown: float | None,
+    collective: Sequence[str],
+    steps: int | None,
+    top: int,
+    as_json: bool,
+    as_markdown: bool,
+    html: Path | None,
+    **flags: str | None,
+) -> None:
+    """Say whether kernels got slower from BEFORE to AFTER, or the work changed.
+
+    Each is a profile, or any trace that `warpwatch show` reads.
+    """
     if as_json and as_markdown:
         raise InputError("choose one of --json and --markdown")
-    if not 0 < min_slowdown <= 1000:
-        raise InputError("--min-slowdown takes a percentage above 0, up to 1000")
-    if html and any(_is_same_file(html, each) for each in (before, after)):
-        raise InputError(f"{html} is being compared: give --html another name")
-    patterns = tuple(map(collective_pattern, collective or ()))
-    options = Options(min_slowdown=min_slowdown / 100, same_work=same_work, collectives=patterns)
-    rules = reading.configured_rules(config)
-    old, new = reading.read([before], rules), reading.read([after], rules)
-    found = compare(old, new, options)
+    if html and os.path.isfile(html):
+        _spare(html, before, after)
+    chosen = settings.load(flags, os.environ)
+    try:
+        patterns = values.patterns([*collective])
+    except ValueError as error:
+        raise InputError(f"--collective: {error}") from None
+    chosen = replace(
+        chosen,
+        min_slowdown=min_slowdown or chosen.min_slowdown,
+        same_work=same_work or chosen.same_work,
+        collectives=chosen.collectives + patterns,
+    )
+    old, new = (reading.read([path], flags["config"]) for path in (before, after))
+    found = compare(old, new, options_of(chosen))
     one_step = per_step(old, new, steps) if steps else None
     document = step_report.document(one_step, top) if one_step else comparison.document(found, top)
     if html:
@@ -68,30 +96,19 @@ def diff(
             raise InputError(f"cannot write {html}: {error.strerror}") from None
     if as_json:
         extra = {"per_step": data.steps_data(one_step)} if one_step else {}
-        _write(json.dumps(data.comparison_data(found) | extra, indent=2) + "\n")
+        printing.write_json(data.comparison_data(found) | extra)
     elif as_markdown:
-        _write(markdown.render(document) + "\n")
+        printing.write(markdown.render(document) + "\n")
     else:
-        console = text.console(sys.stdout)
-        with console.capture() as report:
-            console.print(terminal.render(document, console.width))
-        _write(report.get())
+        printing.draw(terminal.render(document, text.console(sys.stdout).width))
     if check and (status := _STATUS[found.outcome]):
         if one_step:
-            print(text.printable(comparison.document(found, top).headline), file=sys.stderr)
-        raise typer.Exit(status)
+            printing.say(headline(found))
+        sys.exit(status)
 
 
-def _is_same_file(one: Path, other: Path) -> bool:
-    return os.path.isfile(one) and os.path.isfile(other) and one.samefile(other)
-
-
-def _write(report: str) -> None:
-    """Status 1 means a regression, so a reader that has left, as `head` does, must not cause it."""
-    try:
-        print(report, end="", flush=True)
-    except OSError as error:
-        # Python flushes once more at exit.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        if not isinstance(error, BrokenPipeError):
-            raise InputError(f"cannot write the report: {error.strerror}") from None
+def _spare(html: Path, *inputs: Path) -> None:
+    if any(os.path.isfile(each) and html.samefile(each) for each in inputs):
+        raise InputError(f"{html} is being compared: give --html another name")
+    if saving.holds_profile(html):
+        raise InputError(f"{html} is a profile: give --html another name")

@@ -1,29 +1,30 @@
-import json
 import shutil
 import sys
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated
 
-import typer
+import click
+from rich.text import Text
 
 from warpwatch.capture.hooks import default_directory, recording_environment, with_adapters
-from warpwatch.commands import options
+from warpwatch.commands import options, printing
 from warpwatch.commands.child import Child, original_environment, private_directory
-from warpwatch.daemon.settings import FIELDS, Settings
+from warpwatch.daemon.service import serve
+from warpwatch.daemon.settings import Settings
+from warpwatch.doctor import adapters, gpu, host, trial
 from warpwatch.doctor.finding import Finding
+from warpwatch.doctor.program import loadable
+from warpwatch.reports.text import printable
 
 _STYLES = {"ok": "green", "warning": "yellow", "failed": "bold red"}
 
 
-@options.with_settings(*(FIELDS.keys() - {"dir", "segment_size", "adapters"}))
-def doctor(
-    command: Annotated[
-        list[str] | None, typer.Argument(metavar="[-- COMMAND...]", show_default=False)
-    ] = None,
-    as_json: Annotated[bool, typer.Option("--json", help="Print the findings as JSON.")] = False,
-    **flags: str | None,
-) -> None:
+@click.command(context_settings={"allow_interspersed_args": False})
+@click.argument("command", metavar="[-- COMMAND...]", nargs=-1)
+@click.option("--json", "as_json", is_flag=True, help="Print the findings as JSON.")
+@options.with_settings(["dir", "segment_size", "adapters"])
+def doctor(command: Sequence[str], as_json: bool, **flags: str | None) -> None:
     """Check that this machine can record, and say what to do where it cannot.
 
     Given a command, it also runs it to its end under the recorder, with its output on standard
@@ -31,9 +32,6 @@ def doctor(
     """
     settings = options.start(flags, log_level="error")
     child = Child() if command else None
-
-    from warpwatch.doctor import adapters, gpu, host
-
     environment = original_environment()
     program = shutil.which(command[0]) if command else None
     python = program if program and Path(program).name.startswith("python") else None
@@ -52,16 +50,14 @@ def doctor(
     elif command and program and child and findings[0].status == "ok":
         findings += _try(child, command, Path(program), settings)
     if as_json:
-        print(json.dumps([asdict(finding) for finding in findings], indent=2))
+        printing.write_json([asdict(finding) for finding in findings])
     else:
-        _print(findings)
-    raise typer.Exit(any(finding.status == "failed" for finding in findings))
+        # Lines are left whole, so that a command in one can be copied.
+        printing.draw(*_lines(findings), soft_wrap=True)
+    sys.exit(1 if any(finding.status == "failed" for finding in findings) else 0)
 
 
-def _try(child: Child, command: list[str], path: Path, settings: Settings) -> list[Finding]:
-    from warpwatch.daemon.service import serve
-    from warpwatch.doctor import adapters, program, trial
-
+def _try(child: Child, command: Sequence[str], path: Path, settings: Settings) -> list[Finding]:
     trial_settings = Settings(budget=100, segment_size=settings.segment_size, gpu_health=False)
     with (
         private_directory() as directory,
@@ -76,23 +72,17 @@ def _try(child: Child, command: list[str], path: Path, settings: Settings) -> li
             pass
     agent = service.agent
     return [
-        *program.loadable(path),
+        *loadable(path),
         *trial.observed(agent.collector, agent.profile(), code),
         *adapters.observed(agent.collector.adapters.seen, settings.adapters),
     ]
 
 
-def _print(findings: list[Finding]) -> None:
-    """Lines are left whole, so that a command in one can be copied."""
-    from rich.text import Text
-
-    from warpwatch.reports.text import console, printable
-
-    terminal = console(sys.stdout)
+def _lines(findings: list[Finding]) -> Iterator[Text]:
     width = max(len(finding.check) for finding in findings)
     for finding in findings:
         status = f"{finding.status:9}", _STYLES[finding.status]
         line = Text.assemble(status, f"{finding.check:{width}}  {printable(finding.detail)}")
         if finding.advice:
             line.append("\n" + " " * (width + 11) + printable(finding.advice))
-        terminal.print(line, soft_wrap=True)
+        yield line

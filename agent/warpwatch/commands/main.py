@@ -1,68 +1,71 @@
 """The `warpwatch` program."""
 
+import importlib
 import io
+import signal
 import sys
-from typing import Annotated
+from typing import NoReturn
 
-import typer
+import click
 
 from warpwatch import __version__
-from warpwatch.commands import (
-    agent,
-    baseline,
-    demo,
-    diff,
-    doctor,
-    merge,
-    profile,
-    run,
-    show,
-    timeline,
-    top,
-)
 from warpwatch.errors import InputError
 
-app = typer.Typer(
-    help="GPU kernel rates and latencies by workload shape, from live processes.",
-    no_args_is_help=True,
-    add_completion=False,
-    pretty_exceptions_enable=False,
-    rich_markup_mode=None,
-    context_settings={"help_option_names": ["-h", "--help"]},
-)
-app.command()(demo.demo)
-app.command(context_settings={"allow_interspersed_args": False})(run.run)
-app.command()(agent.agent)
-app.command()(show.show)
-app.command()(diff.diff)
-app.command()(merge.merge)
-app.command()(top.top)
-app.command()(profile.profile)
-app.command()(timeline.timeline)
-app.add_typer(baseline.app, name="baseline")
-app.command(context_settings={"allow_interspersed_args": False})(doctor.doctor)
+# Each is the function of that name in the module of that name, imported only when it is asked for.
+_COMMANDS = {
+    "demo": "See it work, on real kernels. It needs no GPU.",
+    "run": "Record a command, and print its kernels.",
+    "show": "Print a profile, or another tool's trace.",
+    "diff": "Say whether kernels got slower, or the work changed.",
+    "merge": "Join the profiles of ranks or pods into one.",
+    "agent": "Stay on, judge against a baseline, and export metrics.",
+    "top": "Watch an agent's kernels.",
+    "profile": "Save an agent's last minutes as a profile.",
+    "timeline": "Save a moment of an agent's events, for Perfetto.",
+    "baseline": "Show, set, reset or promote a baseline.",
+    "doctor": "Find out why nothing is recorded.",
+}
 
 
-def _print_version(asked: bool) -> None:
-    if asked:
-        print(f"warpwatch {__version__}")
-        raise typer.Exit
+class _Commands(click.Group):
+    def get_command(self, context: click.Context, name: str) -> click.Command:
+        if name not in _COMMANDS:
+            from difflib import get_close_matches
+
+            close = get_close_matches(name, _COMMANDS, n=1)
+            context.fail(f"No such command {name!r}." + "".join(f" Try {c!r}." for c in close))
+        command: click.Command = getattr(importlib.import_module(f"{__package__}.{name}"), name)
+        return command
+
+    def format_commands(self, context: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl([*_COMMANDS.items()])
 
 
-@app.callback()
-def _options(
-    version: Annotated[
-        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
-    ] = False,
-) -> None:
-    pass
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__, message="warpwatch %(version)s", help="Print the version.")
+def app() -> None:
+    """GPU kernel rates and latencies by workload shape, from live processes."""
 
 
 def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        app(prog_name="warpwatch")
-    except InputError as error:
-        print("warpwatch:", *str(error).splitlines(), file=sys.stderr)
+        sys.exit(app(prog_name="warpwatch", standalone_mode=False))
+    except click.exceptions.NoArgsIsHelpError as error:
+        error.show()
         sys.exit(2)
+    except click.UsageError as error:
+        message = error.format_message()
+        where = f" See `{error.ctx.command_path} -h`." if error.ctx else ""
+        _refuse(message[0].lower() + message[1:] + where)
+    except InputError as error:
+        _refuse(str(error))
+    except click.Abort:
+        sys.exit(128 + signal.SIGINT)
+
+
+def _refuse(message: str) -> NoReturn:
+    print("warpwatch:", *message.splitlines(), file=sys.stderr)
+    sys.exit(2)

@@ -1,46 +1,74 @@
-"""Gives a command a flag for each setting."""
+"""Flags. Those that are settings are read as settings, and the others by the same parsers."""
 
-import inspect
 import logging
 import os
-from collections.abc import Callable, Mapping
-from typing import Annotated, Any, TypeVar
+from collections.abc import Callable, Container, Iterable, Mapping
+from typing import Any
 
-import typer
+import click
 
-from warpwatch.daemon import logs, settings
-from warpwatch.daemon.settings import shown_default
+from warpwatch.daemon import logs, settings, values
+from warpwatch.errors import InputError
 
-Command = TypeVar("Command", bound=Callable[..., None])
-_SHORT = {"output": ("-o",)}
+Decorator = Callable[[Callable[..., None]], Callable[..., None]]
+Flags = Mapping[str, str | None]
 
 
-def with_settings(*left_out: str, **helps: str) -> Callable[[Command], Command]:
+def parsed(
+    *names: str, parse: Callable[[object], object], metavar: str, help: str, default: object = None
+) -> Decorator:
+    """`parse` is one of daemon.values."""
+
+    def convert(_: click.Context, option: click.Parameter, text: str | None) -> object:
+        try:
+            return None if text is None else parse(text)
+        except ValueError as error:
+            raise InputError(f"{option.opts[0]}: {error}") from None
+
+    shown: dict[str, Any] = {} if default is None else {"default": default, "show_default": True}
+    return click.option(*names, type=str, callback=convert, metavar=metavar, help=help, **shown)
+
+
+def count(name: str, *, least: int, help: str, default: int | None = None) -> Decorator:
+    return parsed(name, parse=values.integer(least, 10**9), metavar="N", help=help, default=default)
+
+
+def time(name: str, low: float, high: float, *, help: str, default: str | None = None) -> Decorator:
+    return parsed(name, parse=values.seconds(low, high), metavar="TIME", help=help, default=default)
+
+
+def output(help: str, *, required: bool = True) -> Decorator:
+    help += " - is standard output."
+    return click.option("-o", "--output", metavar="FILE", required=required, help=help)
+
+
+def with_settings(names: Iterable[str], hidden: Container[str] = (), **helps: str) -> Decorator:
     """The flags arrive in the command's `**flags`, as text or None. `helps` rewords some."""
-    options = {"config": ("FILE", "A TOML file of settings.")}
-    for name, item in settings.FIELDS.items():
-        if item.metadata["form"] and name not in left_out:
-            default = f" [default: {shown_default(item)}]" if shown_default(item) else ""
-            options[name] = item.metadata["form"], helps.get(name, item.metadata["help"] + default)
 
-    def decorate(command: Command) -> Command:
-        signature = inspect.signature(command)
-        parameters = [p for p in signature.parameters.values() if p.kind is not p.VAR_KEYWORD]
-        for name, (form, help) in options.items():
-            option = typer.Option(
-                settings.flag(name), *_SHORT.get(name, ()), metavar=form, help=help
+    def decorate(command: Callable[..., None]) -> Callable[..., None]:
+        command = click.option("--config", metavar="FILE", help="A TOML file of settings.")(command)
+        for name in reversed([*names]):
+            item = settings.FIELDS[name]
+            form, default = item.metadata["form"], settings.shown_default(item)
+            help = item.metadata["help"] + f"  [default: {default}]" * bool(default)
+            bare: dict[str, Any] = (
+                {"is_flag": False, "flag_value": "on"} if form == "on|off" else {}
             )
-            annotation: Any = Annotated[str | None, option]
-            kind = inspect.Parameter.KEYWORD_ONLY
-            parameters.append(inspect.Parameter(name, kind, default=None, annotation=annotation))
-        command.__signature__ = signature.replace(parameters=parameters)  # type: ignore[attr-defined]
-        command.__annotations__ = {p.name: p.annotation for p in parameters}
+            if form:
+                command = click.option(
+                    *(["-o"] if name == "output" else []),
+                    settings.flag(name),
+                    metavar=form,
+                    help=helps.get(name, help),
+                    hidden=name in hidden,
+                    **bare,
+                )(command)
         return command
 
     return decorate
 
 
-def rereading(flags: Mapping[str, str | None]) -> Callable[[], settings.Settings] | None:
+def rereading(flags: Flags) -> Callable[[], settings.Settings] | None:
     if not settings.config_file(flags, os.environ):
         return None
     variables = {name: v for name, v in os.environ.items() if name.startswith(settings.PREFIX)}
@@ -49,7 +77,7 @@ def rereading(flags: Mapping[str, str | None]) -> Callable[[], settings.Settings
     return lambda: settings.load(flags, variables)
 
 
-def start(flags: Mapping[str, str | None], **defaults: object) -> settings.Settings:
+def start(flags: Flags, **defaults: object) -> settings.Settings:
     """Reads the settings, and sets up the log."""
     chosen = settings.load(flags, os.environ, defaults)
     logs.configure(chosen.log_format, chosen.log_level)

@@ -1,24 +1,19 @@
-from typing import Annotated
+from collections.abc import Sequence
 
-import typer
+import click
 
-from warpwatch.commands import connecting
+from warpwatch.commands import connecting, options, saving
+from warpwatch.profile.profile import Profile
 
 
+@click.command()
+@options.output("Where to save the profile.")
+@connecting.last
+@connecting.apis
 @connecting.with_access
-def profile(
-    access: connecting.Access,
-    output: Annotated[
-        str,
-        typer.Option("--output", "-o", metavar="FILE", help="Where to save it. - is stdout."),
-    ],
-    api: connecting.Apis = None,
-    last: connecting.Last = None,
-) -> None:
+def profile(access: connecting.Access, output: str, last: float | None, api: Sequence[str]) -> None:
     """Pull the profile of the last minutes from one running agent, or from several."""
-    from warpwatch.profile.profile import Profile
-
-    path, whole = connecting.destination(output), Profile()
+    path, whole = saving.destination(output), Profile()
     for each in connecting.pull(access, api, last):
         whole.merge(each)
-    connecting.deliver(whole, path)
+    saving.deliver(whole, path)

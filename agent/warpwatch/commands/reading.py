@@ -3,48 +3,57 @@
 import os
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
 
-import typer
+import click
 
+from warpwatch import importers
+from warpwatch.commands.printing import warn
 from warpwatch.daemon import settings
+from warpwatch.profile.profile import Profile
 from warpwatch.profile.ranges import RangeRules
+from warpwatch.reports.text import console, printable
 
-if TYPE_CHECKING:
-    from warpwatch.profile.profile import Profile
-
-Files = Annotated[list[Path], typer.Argument(metavar="FILE...", show_default=False)]
-Config = Annotated[
-    str | None,
-    typer.Option(
-        "--config",
-        metavar="FILE",
-        help="A TOML file of settings, whose phase_rules and ignore_dimensions apply to traces.",
-    ),
-]
+files = click.argument("files", metavar="FILE...", type=Path, nargs=-1, required=True)
+config = click.option(
+    "--config",
+    metavar="FILE",
+    help="A TOML file of settings, whose phase_rules and ignore_dimensions apply to traces.",
+)
 
 
-def configured_rules(config: str | None) -> RangeRules:
+def read(paths: Sequence[Path], config: str | None) -> Profile:
+    """Adds the files together."""
+    profiles = each(paths, config)
+    whole = next(profiles)
+    for profile in profiles:
+        whole.merge(profile)
+    return whole
+
+
+def each(paths: Sequence[Path], config: str | None) -> Iterator[Profile]:
+    """Warnings and progress go to standard error."""
     chosen = settings.load({"config": config}, os.environ)
-    return RangeRules(chosen.phase_rules, chosen.ignore_dimensions)
-
-
-def read(paths: Sequence[Path], rules: RangeRules | None = None) -> "Profile":
-    """Adds the files together. Warnings and progress go to standard error."""
-    from warpwatch import importers
-    from warpwatch.reports.text import printable
-
-    profiles = []
+    rules = RangeRules(chosen.phase_rules, chosen.ignore_dimensions)
+    _warn_of_repeats(paths)
     for path in importers.joined(paths):
         with _progress_bar(printable(path.name)) as progress:
-            profiles.append(importers.load(path, rules, progress))
-        for warning in profiles[-1].environment.get("warning", ()):
-            print(printable(f"warpwatch: warning: {path}: {warning}"), file=sys.stderr)
-        if len(profiles) > 1:
-            profiles[0].merge(profiles.pop())
-    return profiles[0]
+            source = Path("/dev/stdin") if str(path) == "-" else path
+            profile = importers.load(source, rules, progress)
+        for warning in profile.environment.get("warning", ()):
+            warn(f"{path}: {warning}")
+        yield profile
+
+
+def _warn_of_repeats(paths: Sequence[Path]) -> None:
+    seen = set()
+    for path in paths:
+        with suppress(OSError):
+            status = path.stat()
+            if (identity := (status.st_dev, status.st_ino)) in seen:
+                warn(f"{path} is given more than once, and is counted each time")
+            seen.add(identity)
 
 
 @contextmanager
@@ -53,8 +62,6 @@ def _progress_bar(title: str) -> Iterator[Callable[[int, int], None] | None]:
         yield None
         return
     from rich import progress
-
-    from warpwatch.reports.text import console
 
     with progress.Progress(
         progress.TextColumn("Reading {task.description}", markup=False),

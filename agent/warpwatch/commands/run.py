@@ -1,11 +1,12 @@
 import logging
 import sys
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING
 
-import typer
+import click
 
 from warpwatch.capture.hooks import agent_is_reading, recording_environment, with_adapters
 from warpwatch.commands import options
@@ -19,27 +20,36 @@ from warpwatch.commands.child import (
 from warpwatch.daemon.settings import FIELDS, Settings, flag
 from warpwatch.errors import InputError
 
+if TYPE_CHECKING:
+    from warpwatch.profile.profile import Profile
+
 log = logging.getLogger(__name__)
 
 _TOP_KERNELS, _TOP_SHAPES = 15, 4
+_SHOWN = ("output", "adapters", "dir", "listen", "budget", "timeline", "segment_size")
+_HIDDEN = [
+    name for name in FIELDS if name not in (*_SHOWN, "linger") and not name.startswith("api")
+]
+_WITH_DIR = ("dir", "adapters", "config", "log_level", "log_format")
 
 
+@click.command(context_settings={"allow_interspersed_args": False})
+@click.argument("command", metavar="-- COMMAND...", nargs=-1, required=True)
 @options.with_settings(
-    *(name for name in FIELDS if name.startswith("api")),
-    "linger",
+    [*_SHOWN, *_HIDDEN],
+    _HIDDEN,
+    output="Where to save the profile.",
     dir="Record into DIR, and leave the reading to the agent that runs there.",
     listen="Serve /metrics here while the command runs.",
-    segment_size="The shared memory that each recorded process takes, in MiB. [default: 16]",
-    budget="The share of a process's time that tracing may take. [default: 100, everything]",
-    log_level="debug, info, warning or error. [default: warning]",
+    budget="The share of a process's time that tracing may take.  [default: 100, everything]",
+    timeline="Also write each event to this file, for Perfetto.",
+    segment_size="The shared memory that each recorded process takes, in MiB.  [default: 16]",
 )
-def run(
-    command: Annotated[list[str], typer.Argument(metavar="-- COMMAND...", show_default=False)],
-    **flags: str | None,
-) -> None:
+def run(command: Sequence[str], **flags: str | None) -> None:
     """Run a command under the recorder, and print its kernels on standard error at the end.
 
-    Its exit status and signals pass through.
+    Its exit status and signals pass through. The other flags of `warpwatch agent` work too, but
+    for --linger and the API's.
     """
     settings = options.start(flags, log_level="warning", segment_size=16, budget=100.0)
     if flags["dir"] is not None and settings.dir:
@@ -57,29 +67,22 @@ def _environment(settings: Settings, directory: Path) -> dict[str, str]:
 
 
 def _hand_over(
-    command: list[str], settings: Settings, directory: Path, flags: dict[str, str | None]
+    command: Sequence[str], settings: Settings, directory: Path, flags: options.Flags
 ) -> None:
     for name, value in flags.items():
-        if value is not None and name not in (
-            "dir",
-            "adapters",
-            "config",
-            "log_level",
-            "log_format",
-        ):
+        if value is not None and name not in _WITH_DIR:
             raise InputError(f"with --dir, the agent there does the reading: give it {flag(name)}")
     if not agent_is_reading(directory):
         log.warning("nothing is recorded until you start: warpwatch agent --dir %s", directory)
     replace_with(command, _environment(settings, directory))
 
 
-def _record(command: list[str], settings: Settings, listens: bool) -> int:
+def _record(command: Sequence[str], settings: Settings, listens: bool) -> int:
     child = Child()
 
+    # These load numpy, which --dir has no need to wait for.
     from warpwatch.commands.saving import check_output, save_output
     from warpwatch.daemon.service import serve
-    from warpwatch.reports import tables, text
-    from warpwatch.reports.summary import summarise
 
     check_output(settings.output)
     listen = settings.listen if listens else None
@@ -96,14 +99,28 @@ def _record(command: list[str], settings: Settings, listens: bool) -> int:
     profile = service.agent.profile()
     if service.agent.collector.left_running:
         log.warning("processes that the command left running are no longer recorded")
+    saved = None
     try:
         if settings.output:
             save_output(profile, settings.output)
+            saved = settings.output
     except InputError as error:
         log.error("%s", error)
         code = code or 2
     with suppress(OSError, SystemExit):
         if sys.stderr:
-            summary = summarise(profile, _TOP_KERNELS, _TOP_SHAPES)
-            text.console(sys.stderr).print(tables.render(summary))
+            _report(profile, saved)
     return code
+
+
+def _report(profile: "Profile", saved: Path | None) -> None:
+    from warpwatch.commands.printing import say
+    from warpwatch.reports import tables, text
+    from warpwatch.reports.summary import summarise
+
+    summary = summarise(profile, _TOP_KERNELS, _TOP_SHAPES)
+    text.console(sys.stderr).print(tables.render(summary))
+    if not any(summary["distinct"].values()):
+        say("If there should have been some, `warpwatch doctor -- COMMAND` looks for the cause.")
+    if saved:
+        say(f"Saved in {saved}")

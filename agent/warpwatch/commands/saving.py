@@ -1,27 +1,35 @@
-"""Saves the profile of a run that cannot be repeated."""
+"""Where a command's profile goes."""
 
 import os
+import sys
 import tempfile
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from warpwatch.errors import InputError
+from warpwatch.profile import file
+from warpwatch.profile.profile import Profile
 
-if TYPE_CHECKING:
-    from warpwatch.profile.profile import Profile
+
+def holds_profile(path: Path) -> bool:
+    try:
+        with path.open("rb") as existing:
+            return existing.read(len(file.MAGIC)) == file.MAGIC
+    except OSError:
+        return False
 
 
 def check_output(path: Path | None) -> None:
-    if path:
-        from warpwatch.profile import file
+    """In `merge -o rank*.json`, the shell makes the first trace the output."""
+    if not path:
+        return
+    file.check_writable(path)
+    taken = path.suffix != ".wwp" and path.is_file() and path.stat().st_size
+    if taken and not holds_profile(path):
+        raise InputError(f"{path} exists and is no profile: give -o another name")
 
-        file.check_writable(path)
 
-
-def save_output(profile: "Profile", path: Path) -> None:
-    """If it cannot go where it should, it goes to a temporary file, which the error names."""
-    from warpwatch.profile import file
-
+def save_output(profile: Profile, path: Path) -> None:
+    """A run cannot be repeated, so what cannot go where it should goes to a temporary file."""
     try:
         file.save(profile, path)
     except InputError as error:
@@ -31,3 +39,30 @@ def save_output(profile: "Profile", path: Path) -> None:
         except (InputError, OSError):
             raise error from None
         raise InputError(f"{error}; the profile is in {spare} instead") from None
+
+
+def destination(output: str) -> Path | None:
+    """Where a profile is to go, or None for standard output."""
+    if output != "-":
+        check_output(Path(output))
+        return Path(output)
+    if sys.stdout.isatty():
+        raise InputError("a profile is binary: redirect it, and run kubectl exec without -t")
+    return None
+
+
+def deliver(profile: Profile, path: Path | None) -> None:
+    # The agent saves too, and draws no tables.
+    from warpwatch.commands.printing import say
+    from warpwatch.reports import tables
+    from warpwatch.reports.summary import summarise
+
+    if path:
+        save_output(profile, path)
+    else:
+        try:
+            with open(sys.stdout.fileno(), "wb", closefd=False) as stream:
+                stream.write(file.encode(profile))
+        except OSError as error:
+            raise InputError(f"cannot write to standard output: {error.strerror}") from None
+    say(tables.headline(summarise(profile, 0, 0)) + (f" Saved in {path}" if path else ""))

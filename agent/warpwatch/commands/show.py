@@ -1,28 +1,27 @@
-import json
-import sys
-from typing import Annotated
+from collections.abc import Sequence
+from pathlib import Path
 
-import typer
+import click
 
-from warpwatch.commands import reading
+from warpwatch.commands import printing, reading
+from warpwatch.commands.options import count
+from warpwatch.reports import tables
+from warpwatch.reports.summary import summarise
 
 
-def show(
-    files: reading.Files,
-    as_json: Annotated[bool, typer.Option("--json", help="Print everything, as JSON.")] = False,
-    top: Annotated[int, typer.Option(min=1, metavar="N", help="Kernels and phases shown.")] = 25,
-    shapes: Annotated[int, typer.Option(min=0, metavar="N", help="Shapes shown for each.")] = 5,
-    config: reading.Config = None,
-) -> None:
+@click.command()
+@reading.files
+@count("--top", least=1, default=25, help="Rows in each table.")
+@count("--shapes", least=0, default=5, help="Shapes under each row.")
+@click.option("--json", "as_json", is_flag=True, help="Print everything, as JSON.")
+@reading.config
+def show(files: Sequence[Path], top: int, shapes: int, as_json: bool, config: str | None) -> None:
     """Print a profile, or a trace from PyTorch, nsys, rocprofv3 or Kokkos.
 
-    Several files are added together.
+    Several files are added together. - is standard input.
     """
-    from warpwatch.reports import tables, text
-    from warpwatch.reports.summary import summarise
-
-    profile = reading.read(files, reading.configured_rules(config))
+    profile = reading.read(files, config)
     if as_json:
-        print(json.dumps(summarise(profile), indent=2))
+        printing.write_json(summarise(profile))
     else:
-        text.console(sys.stdout).print(tables.render(summarise(profile, top, shapes)))
+        printing.draw(tables.render(summarise(profile, top, shapes)))

@@ -26,17 +26,13 @@ class Story:
         self._started: float | None = None
         service.agent.listeners.append(lambda delta, _: self._current.merge(delta))
 
-    @property
-    def in_dev(self) -> bool:
-        return self._dev is None
-
     def is_over(self) -> bool:
         return self._started is not None and time.monotonic() - self._started > self._seconds
 
     def advance(self) -> Group | None:
         """The dev run's summary, at the moment when production is to start."""
         summary = summarise(self._snapshot(), 10, 4)
-        if not self.in_dev or not summary["launches"]:
+        if self._dev is not None or not summary["launches"]:
             return None
         self._started = self._started or time.monotonic()
         due = time.monotonic() - self._started >= min(_DEV_SECONDS, 0.4 * self._seconds)
@@ -45,7 +41,7 @@ class Story:
         self._dev = self._snapshot(restart=True)
         if self._service.verdicts:
             self._service.verdicts.keeper.offer(_copy(self._dev), "demo")
-        return _act("1. Dev. This run is the baseline.", tables.render(summary))
+        return _act("1. Dev. This run is the baseline.", tables.render(summarise(self._dev, 10, 4)))
 
     def view(self, width: int) -> Group:
         current = self._snapshot()

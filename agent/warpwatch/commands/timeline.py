@@ -3,34 +3,28 @@ import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import Annotated, BinaryIO
+from typing import BinaryIO
 
-import typer
+import click
 
-from warpwatch.commands import connecting
+from warpwatch.api.limits import MAX_TIMELINE_SECONDS
+from warpwatch.commands import connecting, options, printing
 from warpwatch.errors import InputError
+from warpwatch.profile.file import check_writable
+from warpwatch.reports.phase_records import PhaseRecords
+from warpwatch.reports.text import counted, duration
 
 
+@click.command()
+@options.output("Where to save the trace, as JSON.")
+@options.time("--seconds", 0.01, MAX_TIMELINE_SECONDS, default="2s", help="How long to trace.")
+@click.option("--phases", metavar="FILE", help="Also write host phase records, as JSON Lines.")
+@connecting.api
 @connecting.with_access
 def timeline(
-    access: connecting.Access,
-    output: Annotated[
-        str,
-        typer.Option("--output", "-o", metavar="FILE", help="The trace, as JSON. - is stdout."),
-    ],
-    seconds: Annotated[str, typer.Option(metavar="N", help="How long to trace.")] = "2",
-    phases: Annotated[
-        str | None,
-        typer.Option(metavar="FILE", help="Also write host phase records, as JSON Lines."),
-    ] = None,
-    api: connecting.Api = None,
+    access: connecting.Access, output: str, seconds: float, phases: str | None, api: str | None
 ) -> None:
     """Trace everything for a moment, and write a trace that Perfetto opens."""
-    from warpwatch.api.limits import MAX_TIMELINE_SECONDS
-    from warpwatch.reports.phase_records import PhaseRecords
-    from warpwatch.reports.text import counted, duration
-
-    length = connecting.seconds("--seconds", seconds, 0.01, MAX_TIMELINE_SECONDS)
     if phases and os.path.realpath(phases) == os.path.realpath(output):
         raise InputError("-o and --phases must name different files")
     records = PhaseRecords()
@@ -43,23 +37,21 @@ def timeline(
                 if lines:
                     records.feed(data)
 
-            totals = agent.timeline(length, take)
+            totals = agent.timeline(seconds, take)
         if lines:
             lines.writelines(records.lines(sum(totals.dropped.values())))
-    connecting.say(
-        f"{counted(totals.launches, 'launch', 'launches')} taking "
-        f"{duration(totals.kernel_ns / 1e9)}, {counted(totals.copies, 'copy', 'copies')} and "
-        f"{counted(totals.phases, 'phase')}" + (f". Saved in {output}" if output != "-" else "")
+    printing.say(
+        f"{counted(totals.launches, 'launch', 'launches')} took "
+        f"{duration(totals.kernel_ns / 1e9)}, with {counted(totals.copies, 'copy', 'copies')} and "
+        f"{counted(totals.phases, 'phase')}." + (f" Saved in {output}" if output != "-" else "")
     )
     for reason, count in sorted(totals.dropped.items()):
-        connecting.say(f"warpwatch: warning: {counted(count, 'event')} lost ({reason})")
+        printing.warn(f"{counted(count, 'event')} lost ({reason})")
 
 
 @contextmanager
 def _writing(name: str) -> Iterator[BinaryIO]:
     """An earlier file stays until the new one is whole."""
-    from warpwatch.profile.file import check_writable
-
     path = Path(name)
     try:
         if name == "-" or path.is_fifo() or path.is_char_device():

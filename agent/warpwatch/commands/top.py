@@ -4,61 +4,62 @@ import sys
 import threading
 from collections.abc import Callable
 from contextlib import suppress
-from typing import TYPE_CHECKING, Annotated
 
-import typer
+import click
+from rich.control import Control
 
-from warpwatch.commands import connecting
+from warpwatch.api.limits import RECENT_SECONDS
+from warpwatch.commands import connecting, keyboard, options, printing
+from warpwatch.daemon import values
 from warpwatch.errors import InputError
-
-if TYPE_CHECKING:
-    from warpwatch.reports.top.rows import Reading
-    from warpwatch.reports.top.view import View
+from warpwatch.reports import text
+from warpwatch.reports.top import rows, screen
+from warpwatch.reports.top.rows import Reading
+from warpwatch.reports.top.view import ORDERS, View, press
 
 _KEY_WAIT = 0.1
 
 
+@click.command()
+@options.time("--last", 1, RECENT_SECONDS, default="10s", help="How far to go back.")
+@options.time("--every", 0.2, 3600, default="1s", help="The time between updates.")
+@options.parsed(
+    "--sort", parse=values.choice(*ORDERS), metavar="COLUMN", default="time", help=", ".join(ORDERS)
+)
+@click.option(
+    "--filter", "only", metavar="TEXT", default="", help="Only kernels with this in their name."
+)
+@click.option("--once", is_flag=True, help="Print plain text, and exit.")
+@connecting.api
 @connecting.with_access
 def top(
     access: connecting.Access,
-    api: connecting.Api = None,
-    last: Annotated[str, typer.Option(metavar="TIME", help="The time that is shown.")] = "10s",
-    every: Annotated[str, typer.Option(metavar="TIME", help="The time between updates.")] = "1s",
-    sort: Annotated[
-        str, typer.Option(metavar="COLUMN", help="time, rate, p50, p99, verdict or name.")
-    ] = "time",
-    only: Annotated[
-        str, typer.Option("--filter", metavar="TEXT", help="Only kernels with this in their name.")
-    ] = "",
-    once: Annotated[bool, typer.Option("--once", help="Print plain text, and exit.")] = False,
+    last: float,
+    every: float,
+    sort: str,
+    only: str,
+    once: bool,
+    api: str | None,
 ) -> None:
     """Watch a running agent's kernels. Off a terminal, print them once."""
-    from warpwatch.api.limits import RECENT_SECONDS
-    from warpwatch.reports.top import rows, screen
-    from warpwatch.reports.top.view import ORDERS, View
-
-    span = connecting.seconds("--last", last, 1, RECENT_SECONDS)
-    interval = connecting.seconds("--every", every, 0.2, 3600)
-    if sort not in ORDERS:
-        raise InputError(f"--sort: expected one of {', '.join(ORDERS)}, got {sort!r}")
     with access.connect(api) as agent:
 
-        def read() -> "Reading":
-            recent, judgements = agent.profile(span), agent.comparison().judgements
+        def read() -> Reading:
+            recent, judgements = agent.profile(last), agent.comparison().judgements
             return rows.reading(str(agent.address), agent.status(), *recent, judgements)
 
         first, view = read(), View(sort, only)
         if once or not (os.isatty(0) and os.isatty(1)) or os.environ.get("TERM") == "dumb":
-            print(*screen.plain(first, view), sep="\n")
+            printing.write("\n".join(screen.plain(first, view)) + "\n")
         else:
             with suppress(KeyboardInterrupt, EOFError):
-                _watch(_Updates(first, read, interval), view)
+                _watch(_Updates(first, read, every), view)
 
 
 class _Updates(threading.Thread):
     """Reads apart from the keys, so that a slow agent does not hold them up."""
 
-    def __init__(self, first: "Reading", read: Callable[[], "Reading"], interval: float) -> None:
+    def __init__(self, first: Reading, read: Callable[[], Reading], interval: float) -> None:
         super().__init__(daemon=True)
         self.latest, self.trouble = first, ""
         self.stopped = threading.Event()
@@ -72,14 +73,7 @@ class _Updates(threading.Thread):
                 self.trouble = f"Not up to date: {error}"
 
 
-def _watch(updates: _Updates, view: "View") -> None:
-    from rich.control import Control
-
-    from warpwatch.commands import keyboard
-    from warpwatch.reports import text
-    from warpwatch.reports.top import rows, screen
-    from warpwatch.reports.top.view import press
-
+def _watch(updates: _Updates, view: View) -> None:
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     console, drawn = text.console(sys.stdout), None
     updates.start()

@@ -55,13 +55,18 @@ def _origin(environment: Json) -> Iterator[str]:
 
 def headline(summary: Json) -> str:
     if not summary["launches"]:
-        return "No kernel launches were recorded."
+        distinct = summary["distinct"]
+        others = [counted(distinct["phases"], "host phase")] if distinct["phases"] else []
+        others += ["copies"] if distinct["copies"] else []
+        only = f", only {' and '.join(others)}" if others else ""
+        return f"No kernel launches were recorded{only}."
     devices = ", ".join(summary["environment"].get("device", ()))
     return (
         f"{counted(summary['launches'], 'launch', 'launches')} of "
         f"{counted(summary['distinct']['kernels'], 'kernel')} took {duration(summary['seconds'])}"
         + ("" if summary["wall_seconds"] is None else f" in {duration(summary['wall_seconds'])}")
         + (f" on {printable(devices)}" if devices else "")
+        + "."
     )
 
 

@@ -1,0 +1,41 @@
+"""Reports go to standard output, and remarks to standard error."""
+
+import json
+import os
+import sys
+
+from rich.console import RenderableType
+
+from warpwatch.errors import InputError
+from warpwatch.reports import text
+
+
+def write(report: str) -> None:
+    """Status 1 means a regression, so a reader that has left, as `head` does, must not cause it."""
+    try:
+        print(report, end="", flush=True)
+    except OSError as error:
+        # Python flushes once more at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        if not isinstance(error, BrokenPipeError):
+            raise InputError(f"cannot write to standard output: {error.strerror}") from None
+
+
+def write_json(data: object) -> None:
+    write(json.dumps(data, indent=2) + "\n")
+
+
+def draw(*parts: RenderableType, soft_wrap: bool = False) -> None:
+    console = text.console(sys.stdout)
+    with console.capture() as report:
+        for part in parts:
+            console.print(part, soft_wrap=soft_wrap)
+    write(report.get())
+
+
+def say(line: str) -> None:
+    print(text.printable(line), file=sys.stderr)
+
+
+def warn(line: str) -> None:
+    say(f"warpwatch: warning: {line}")
