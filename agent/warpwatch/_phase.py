@@ -11,7 +11,13 @@ if TYPE_CHECKING:
 
     Function = TypeVar("Function", bound=Callable[..., Any])
 
-_HOOKS = ("LD_PRELOAD", "NVTX_INJECTION64_PATH", "CUDA_INJECTION64_PATH", "OPENCL_LAYERS")
+_HOOKS = (
+    "LD_PRELOAD",
+    "NVTX_INJECTION64_PATH",
+    "CUDA_INJECTION64_PATH",
+    "OPENCL_LAYERS",
+    "KOKKOS_TOOLS_LIBS",
+)
 
 
 class _Instance:

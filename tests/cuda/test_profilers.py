@@ -27,6 +27,15 @@ def test_a_profiler_that_starts_later_gets_every_kernel(tmp_path, way):
         assert metrics.total("stalled_seconds") == 0
 
 
+def test_a_cupti_that_hangs_holds_a_profiler_up_only_for_a_while(agent):
+    with application(agent.env(), STAND_IN_FLUSH_HANGS="1") as run:
+        assert run("launch(times=3); profiler_start('subscribes')") == 39
+        run("del os.environ['STAND_IN_FLUSH_HANGS']")
+        until_state(agent, "other_profiler")
+        assert run("profiler_start('subscribes')") == 0
+        assert run("launch(times=5); profiler_stop()") == 5
+
+
 def test_a_profiler_that_starts_first_is_left_alone(agent):
     with application(agent.env(), init=False) as run:
         assert run("profiler_start('only registers')") == 0

@@ -221,7 +221,7 @@ CUptiResult cuptiActivityFlushAll(uint32_t flag) {
         return CUPTI_ERROR_INVALID_OPERATION;
     stand_in_counts.flushes++;
     while (getenv("STAND_IN_FLUSH_HANGS"))
-        pause();
+        usleep(10000);
     deliver(true, flag & CUPTI_ACTIVITY_FLAG_FLUSH_FORCED);
     return CUPTI_SUCCESS;
 }
