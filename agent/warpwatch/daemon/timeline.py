@@ -1,13 +1,12 @@
 """The per-event view: every launch, copy and phase between two moments."""
 
 import logging
-import time
 from collections import Counter, deque
 from collections.abc import Iterator
 
 import numpy as np
 
-from warpwatch.capture import layout
+from warpwatch.capture import layout, steady
 from warpwatch.capture.collector import Collector
 from warpwatch.capture.decoder import Decoded
 from warpwatch.capture.process import Process
@@ -30,7 +29,7 @@ class Timeline:
     def __init__(self, collector: Collector, seconds: float | None = None) -> None:
         """Without `seconds`, it runs from now until `stop`."""
         self._collector = collector
-        now = time.time_ns()
+        now = steady.time_ns()
         self._settled = now + SETTLING_NS
         self._begin = self._settled if seconds else 0
         self._end = self._begin + round(seconds * 1e9) if seconds else _NEVER
@@ -56,7 +55,7 @@ class Timeline:
 
     def stop(self) -> None:
         """Records that are late still get in."""
-        self._end = min(self._end, time.time_ns())
+        self._end = min(self._end, steady.time_ns())
 
     def finish(self) -> None:
         if not self.done:
@@ -66,7 +65,7 @@ class Timeline:
 
     def update(self, dropped: Counter[str]) -> None:
         """After each drain, with all that the agent has lost so far."""
-        now, present = time.time_ns(), self._collector.processes()
+        now, present = steady.time_ns(), self._collector.processes()
         if now > self._begin and self.tracing and self._dropped is not None:
             self._unmarked += dropped - self._dropped
         self._dropped = dropped
@@ -124,7 +123,7 @@ class Timeline:
         return self._trace.tail(self._environment)
 
     def _mark(self) -> None:
-        at = min(time.time_ns(), self._end)
+        at = min(steady.time_ns(), self._end)
         self._waiting.extend(Loss(at, *each) for each in self._unmarked.items())
         self._unmarked.clear()
 
