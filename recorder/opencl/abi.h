@@ -49,6 +49,7 @@ enum {
     X(10, clRetainCommandQueue, int32_t, (void *)) \
     X(11, clReleaseCommandQueue, int32_t, (void *)) \
     X(12, clGetCommandQueueInfo, int32_t, (void *, WW_CL_QUERY)) \
+    X(13, clSetCommandQueueProperty, int32_t, (void *, uint64_t, uint32_t, uint64_t *)) \
     X(37, clReleaseKernel, int32_t, (void *)) \
     X(39, clGetKernelInfo, int32_t, (void *, WW_CL_QUERY)) \
     X(40, clGetKernelWorkGroupInfo, int32_t, (void *, void *, WW_CL_QUERY)) \

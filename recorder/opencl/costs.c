@@ -4,7 +4,7 @@
 #include "queues.h"
 
 /* These are too short to time, or are spent inside the driver. They were measured on PoCL. */
-#define PASSING_NS 10
+#define PASSING_NS 20
 #define PROFILING_NS 110
 #define WAIT_NS 70
 

@@ -166,6 +166,22 @@ static int32_t queue_info(void *handle, WW_CL_QUERY) {
     return error;
 }
 
+/* Few drivers have this. Where one does, the application may ask for profiling late, or stop it. */
+static int32_t set_properties(void *handle, uint64_t flags, uint32_t enable, uint64_t *old) {
+    const uint64_t profiling = WW_CL_QUEUE_PROFILING_ENABLE;
+    struct ww_cl_queue *queue = ww_cl_queue_find(handle);
+    int32_t error = ww_cl.clSetCommandQueueProperty(handle, flags, enable, old);
+    if (error || !queue)
+        return error;
+    if (old && queue->forced)
+        *old &= ~profiling;
+    if (flags & profiling)
+        queue->forced = !enable && !ww_cl.clSetCommandQueueProperty(handle, profiling, true, NULL);
+    if (flags & WW_CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE)
+        queue->unordered = enable;
+    return error;
+}
+
 static int32_t profiling_info(void *event, WW_CL_QUERY) {
     void *handle = NULL;
     ww_cl.clGetEventInfo(event, WW_CL_EVENT_COMMAND_QUEUE, sizeof handle, &handle, NULL);
@@ -181,5 +197,6 @@ void ww_cl_wrap_queues(struct ww_cl_calls *ours) {
     ours->clRetainCommandQueue = retain;
     ours->clReleaseCommandQueue = release;
     ours->clGetCommandQueueInfo = queue_info;
+    ours->clSetCommandQueueProperty = set_properties;
     ours->clGetEventProfilingInfo = profiling_info;
 }

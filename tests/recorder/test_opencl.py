@@ -9,7 +9,9 @@ from tests.recorder.harness import (
     record,
     shared_object,
 )
+from tests.sampling.counters import counters_after
 from tests.support.agent import environment
+from warpwatch.capture import layout
 from warpwatch.capture.hooks import library
 
 
@@ -94,6 +96,7 @@ def test_refused_calls_keep_their_error_codes_and_are_not_counted(play):
         ("out_of_order", {"b": 50}, {"unfinished": 1}),
         ("failed", {"b": 1}, {"failed": 1}),
         ("queue_churn", {"a": 3000, "b": 1}, {}),
+        ("kernel_churn", {"a": 400, "b": 200}, {}),
         ("too_many_queues", {"a": 1023}, {"too_many_open": 6}),
         ("threads", {"a": 8000}, {}),
     ],
@@ -118,6 +121,30 @@ def test_exit_straight_after_a_wait_before_any_callback_has_run(agent):
     for scenario in ("hard_exit", "out_of_order"):
         agent.run(program("opencl", "-lOpenCL"), scenario, env=env)
     assert agent.metrics().by("kernel_launches_total", "kernel") == {"a": 100, "b": 50}
+
+
+def test_profiling_can_be_turned_on_and_off_where_the_driver_allows_it(agent):
+    command = program("opencl", "-lOpenCL"), "set_late"
+    env = {"OPENCL_LAYERS": shared_object("opencl_layer", "-DSETTABLE")}
+    recorded = agent.run(*command, env=env, text=True).stdout
+    assert outcome(*command, env=environment(**env)) == (0, recorded, "")
+    assert recorded.count("NULL) = -7") == 2
+    assert agent.metrics().total("kernel_launches_total") == 6
+
+
+def test_profiling_is_charged_only_where_the_application_did_not_ask_for_it(tmp_path):
+    forced, asked = (
+        counters_after(tmp_path / name, program("opencl", "-lOpenCL"), name)[layout.STANDING_NS]
+        for name in ("hard_exit", "profiled")
+    )
+    assert forced > 4 * asked > 0
+
+
+def test_the_time_that_a_driver_takes_over_tracing_is_charged(tmp_path):
+    layer = shared_object("opencl_layer", "-DSLOW_CALLBACKS")
+    command = program("opencl", "-lOpenCL"), "hard_exit"
+    charged = counters_after(tmp_path, *command, OPENCL_LAYERS=layer)[layout.TRACING_NS]
+    assert 10_000 <= charged / 100 < 80_000
 
 
 def test_other_layers_stay_in_place(agent, executable):

@@ -4,9 +4,11 @@ from pathlib import Path
 
 import pytest
 
+from tests.sampling.counters import counters_after
 from tests.support.agent import environment, running_agent
 from tests.support.producer import with_core
 from tests.support.services import wait_for
+from warpwatch.capture import layout
 
 
 def test_eight_ranks_are_slowed_in_the_same_steps(tmp_path):
@@ -54,3 +56,10 @@ def test_launches_that_tracing_holds_back_are_made_up_for(tmp_path):
     # Uncorrected, the estimate would be a little over half.
     assert 0.8 < estimate / launches < 1.25
     assert estimate != launches
+
+
+@pytest.mark.parametrize(("threads", "each", "error"), [(1, 100_000, 0.001), (4000, 5, 0.25)])
+def test_launches_between_windows_are_counted(tmp_path, threads, each, error):
+    command = with_core(Path(__file__).with_name("threads.c")), str(threads), str(each)
+    seen = counters_after(tmp_path, *command, weight=layout.MAX_WEIGHT)[layout.SEEN]
+    assert seen == pytest.approx(threads * each, rel=error)

@@ -1,5 +1,6 @@
 /* Compiles only if our declarations agree with NVIDIA's and Khronos's. The test supplies
  * CONSTANTS. Pointer types differ by design, so calls are compared by the test, as text. */
+#define CL_USE_DEPRECATED_OPENCL_1_0_APIS
 #define CL_USE_DEPRECATED_OPENCL_1_2_APIS
 #include "nvtx/abi.h"
 #include "opencl/abi.h"

@@ -126,6 +126,39 @@ static void hidden(void) {
     describe(clCreateCommandQueueWithProperties(context, device, (cl_queue_properties[]){0}, NULL));
 }
 
+/* PoCL cannot do this, so it needs opencl_layer.c. */
+static void set_late(void) {
+    for (int i = 0; i < 6; i++) {
+        cl_command_queue_properties flags;
+        cl_event event;
+        SHOW(clSetCommandQueueProperty(queue, CL_QUEUE_PROFILING_ENABLE, i % 3 > 0, &flags));
+        SHOW(flags);
+        OK(clGetCommandQueueInfo(queue, CL_QUEUE_PROPERTIES, sizeof flags, &flags, NULL));
+        SHOW(flags);
+        launch_after(queue, a, NULL, &event);
+        OK(clFinish(queue));
+        SHOW(clGetEventProfilingInfo(event, CL_PROFILING_COMMAND_END, 8, &flags, NULL));
+    }
+}
+
+static void profiled(void) {
+    cl_command_queue own = new_queue(CL_QUEUE_PROFILING_ENABLE);
+    launch(own, a, 100);
+    OK(clFinish(own));
+}
+
+/* The driver gives a new kernel the handle of one that is gone. */
+static void kernel_churn(void) {
+    cl_program program;
+    OK(clGetKernelInfo(a, CL_KERNEL_PROGRAM, sizeof program, &program, NULL));
+    for (int i = 0; i < 300; i++) {
+        cl_kernel brief = new_kernel(program, i % 3 ? "a" : "b");
+        launch(queue, brief, 2);
+        OK(clFinish(queue));
+        OK(clReleaseKernel(brief));
+    }
+}
+
 /* The oldest launch is still waiting when the process ends. */
 static void out_of_order(void) {
     cl_command_queue unordered = new_queue(CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE);
@@ -224,10 +257,10 @@ static void forks(void) {
 
 int main(int count, char **arguments) {
     static const struct scenario scenarios[] = {
-        SCENARIO(geometry),        SCENARIO(phases),  SCENARIO(copies),    SCENARIO(timing),
-        SCENARIO(errors),          SCENARIO(hidden),  SCENARIO(failed),    SCENARIO(queue_churn),
-        SCENARIO(out_of_order),    SCENARIO(threads), SCENARIO(hard_exit), SCENARIO(forks),
-        SCENARIO(too_many_queues),
+        SCENARIO(geometry),        SCENARIO(phases),   SCENARIO(copies),    SCENARIO(timing),
+        SCENARIO(errors),          SCENARIO(hidden),   SCENARIO(failed),    SCENARIO(queue_churn),
+        SCENARIO(out_of_order),    SCENARIO(threads),  SCENARIO(hard_exit), SCENARIO(forks),
+        SCENARIO(too_many_queues), SCENARIO(set_late), SCENARIO(profiled),  SCENARIO(kernel_churn),
     };
     set_up();
     return play(scenarios, LENGTH(scenarios), count, arguments);

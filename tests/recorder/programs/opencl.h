@@ -1,6 +1,7 @@
 /* A context, a queue, two buffers and five kernels. */
 #pragma once
 
+#define CL_USE_DEPRECATED_OPENCL_1_0_APIS
 #define CL_USE_DEPRECATED_OPENCL_1_2_APIS
 #include "ranges.h"
 

@@ -1,6 +1,7 @@
 /* Someone else's layer, which prints each launch. One of its entry points calls the other. */
 #include <CL/cl_layer.h>
 #include <stdio.h>
+#include <unistd.h>
 
 static const cl_icd_dispatch *below;
 static cl_icd_dispatch ours;
@@ -22,6 +23,48 @@ static cl_int ignore(cl_event event, cl_int status, void (*callback)(cl_event, c
 }
 #endif
 
+#ifdef SLOW_CALLBACKS
+static cl_int dawdle(cl_event event, cl_int status, void (*callback)(cl_event, cl_int, void *),
+                     void *data) {
+    usleep(10);
+    return below->clSetEventCallback(event, status, callback, data);
+}
+#endif
+
+#ifdef SETTABLE
+/* As a driver that can turn profiling on and off, for one queue. */
+static _Atomic cl_command_queue_properties flags;
+
+static cl_command_queue create(cl_context context, cl_device_id device,
+                               const cl_queue_properties *asked, cl_int *error) {
+    flags = asked[1];
+    return below->clCreateCommandQueue(context, device, CL_QUEUE_PROFILING_ENABLE, error);
+}
+
+static cl_int set(cl_command_queue queue, cl_command_queue_properties changed, cl_bool enable,
+                  cl_command_queue_properties *old) {
+    (void)queue;
+    if (old)
+        *old = flags;
+    flags = enable ? flags | changed : flags & ~changed;
+    return CL_SUCCESS;
+}
+
+static cl_int queue_info(cl_command_queue queue, cl_uint what, size_t size, void *value,
+                         size_t *size_out) {
+    cl_int error = below->clGetCommandQueueInfo(queue, what, size, value, size_out);
+    if (what == CL_QUEUE_PROPERTIES)
+        *(cl_command_queue_properties *)value = flags;
+    return error;
+}
+
+static cl_int times(cl_event event, cl_uint what, size_t size, void *value, size_t *size_out) {
+    return flags & CL_QUEUE_PROFILING_ENABLE
+               ? below->clGetEventProfilingInfo(event, what, size, value, size_out)
+               : CL_PROFILING_INFO_NOT_AVAILABLE;
+}
+#endif
+
 cl_int clGetLayerInfo(cl_layer_info what, size_t size, void *value, size_t *size_out) {
     if (what != CL_LAYER_API_VERSION || (value && size < sizeof(cl_layer_api_version)))
         return CL_INVALID_VALUE;
@@ -40,6 +83,15 @@ cl_int clInitLayerWithProperties(cl_uint entries, const cl_icd_dispatch *target,
     ours.clEnqueueNDRangeKernel = launch;
 #ifdef NO_CALLBACKS
     ours.clSetEventCallback = ignore;
+#endif
+#ifdef SLOW_CALLBACKS
+    ours.clSetEventCallback = dawdle;
+#endif
+#ifdef SETTABLE
+    ours.clCreateCommandQueueWithProperties = create;
+    ours.clSetCommandQueueProperty = set;
+    ours.clGetCommandQueueInfo = queue_info;
+    ours.clGetEventProfilingInfo = times;
 #endif
     *entries_out = entries < sizeof ours / sizeof(void *) ? entries : sizeof ours / sizeof(void *);
     *dispatch_out = &ours;
