@@ -20,24 +20,29 @@ def _scratch() -> tempfile.TemporaryDirectory[str]:
     return scratch
 
 
+def scratch(name: str) -> Path:
+    """A folder that lasts for the test run."""
+    folder = Path(_scratch().name, name)
+    folder.mkdir(exist_ok=True)
+    folder.chmod(0o755)
+    return folder
+
+
 def nvtx_headers() -> Path:
     return Path(str(distribution("nvidia-nvtx-cu12").locate_file("nvidia/nvtx/include")))
 
 
 @cache
-def compile_program(source: Path, *flags: str | Path) -> Path:
+def compile_program(source: Path, *flags: str | Path, compiler: str = "") -> Path:
     """Compiles once per test run. The program is named after its source, less the suffix.
 
     It can include <nvtx3/nvToolsExt.h>, <CL/cl.h> and the recorder's own headers, such as
     "core/format.h". `flags` follow the source, so they can name libraries and more sources.
     """
-    key = hashlib.sha256(repr((source, flags)).encode()).hexdigest()[:12]
-    folder = Path(_scratch().name, key)
-    folder.mkdir(exist_ok=True)
-    folder.chmod(0o755)
-    program = folder / source.stem
+    key = hashlib.sha256(repr((source, flags, compiler)).encode()).hexdigest()[:12]
+    program = scratch(key) / source.stem
     command: list[str | Path] = [
-        *shlex.split(os.environ.get("CC", "cc")),
+        *shlex.split(compiler or os.environ.get("CC", "cc")),
         *FLAGS,
         "-DCL_TARGET_OPENCL_VERSION=300",
         *("-isystem", nvtx_headers(), "-iquote", RECORDER),
