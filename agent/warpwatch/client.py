@@ -23,7 +23,7 @@ from warpwatch.profile.profile import Profile
 from warpwatch.v1 import api_pb2 as messages
 from warpwatch.v1.api_pb2_grpc import AgentServiceStub
 
-_START_ONE = "start one with `warpwatch agent`, or give its address with --api"
+_START_ONE = "start one with `warpwatch agent`, or give its --dir or --api"
 
 
 class ApiError(InputError):
@@ -199,6 +199,8 @@ class Client:
             return f"{self.address}: {details}"
         if "Connection refused" in details or "No such file" in details:
             return f"no agent at {self.address}: {_START_ONE}"
+        if "http1.x server" in details:
+            return f"{self.address} is not the API. It may be the port for /metrics"
         cause = details.rpartition("last error: ")[2]
         if not cause or cause == details:
             return f"cannot reach {self.address}: {details}"

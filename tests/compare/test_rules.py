@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -6,10 +8,9 @@ from hypothesis import strategies as st
 from tests.compare.building import GPU, kernel, phase, run
 from warpwatch.compare import Options, Outcome, compare
 from warpwatch.compare.families import renames
-from warpwatch.compare.options import collective_pattern
-from warpwatch.compare.results import PARTS
 from warpwatch.profile.keys import Device, without_shape
 
+PARTS = ("volume", "mix", "speed", "new", "gone", "uncovered")
 SMALL, LARGE = kernel("gemm", 1), kernel("gemm", 8)
 
 
@@ -103,7 +104,7 @@ def test_collectives_are_shown_and_not_judged():
     names = ("ncclDevKernel_AllGather", "multimem_all_reduce_kernel", "halo")
     sides = [run(*((kernel(name), 100, time) for name in names)) for time in (100, 200)]
     assert [verdicts(*sides)[name] for name in names] == ["collective", "collective", "slower"]
-    assert verdicts(*sides, collectives=(collective_pattern("^halo"),))["halo"] == "collective"
+    assert verdicts(*sides, collectives=(re.compile("^halo"),))["halo"] == "collective"
 
 
 @pytest.mark.parametrize(
@@ -163,3 +164,27 @@ def test_the_parts_sum_to_the_whole(one, other):
         parts = sum(getattr(split, part) for part in PARTS)
         assert split.before + parts == pytest.approx(split.after, abs=1e-12)
     assert not compare(before, before).regressions
+
+
+def test_a_phase_counts_its_gpu_time_at_dimensions_that_the_baseline_never_ran():
+    def at(batch, count):
+        inside = kernel("gemm", batch, ("step", "layer"), batch=batch), 2 * count, 10 * batch
+        return inside, (phase("step", batch=batch), count, 1000)
+
+    before, after = run(*at(4, 100), noise=0), run(*at(4, 60), *at(64, 50), noise=0)
+    gpu = compare(before, after).phases[0].gpu
+    assert (gpu.before.count, gpu.after.count) == (100, 110)
+    assert (gpu.before.seconds, gpu.after.seconds) == pytest.approx((0.008, 0.0688))
+    assert gpu.split.uncovered == pytest.approx(0.064)
+    assert sum(getattr(gpu.split, part) for part in PARTS) == pytest.approx(0.0688 - 0.008)
+
+
+@pytest.mark.parametrize("microseconds", range(10_000, 11_000, 125))
+@pytest.mark.parametrize("noise", [0.002, 0.3])
+def test_p10_to_p90_holds_the_true_range_and_little_more(microseconds, noise):
+    times = microseconds * np.random.default_rng(0).lognormal(0, noise, 500)
+    profile = run((SMALL, 500, times), noise=0)
+    found = compare(profile, profile).kernels[0].after
+    low, high = np.quantile(times / 1e6, [0.1, 0.9], method="inverted_cdf")
+    assert low / min(1 + 5 * noise, 1.091) < found.p10 <= low
+    assert high - 1e-9 <= found.p90 < high * min(1 + 5 * noise, 1.091)

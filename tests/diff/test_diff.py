@@ -1,9 +1,7 @@
 import json
-import os
 import re
 import shutil
 import subprocess
-import sys
 
 import pytest
 
@@ -72,14 +70,26 @@ def test_the_page_never_replaces_an_input(files):
     warpwatch("show", "dev", cwd=files)
 
 
-@pytest.mark.parametrize(("after", "status"), [("long", 0), ("other", 3)])
-def test_a_closed_pipe_keeps_the_verdict(files, after, status):
-    reader, writer = os.pipe()
-    os.close(reader)
-    command = [sys.executable, "-m", "warpwatch", "diff", "dev", after, "--check"]
-    done = subprocess.run(command, cwd=files, stdout=writer, stderr=subprocess.PIPE, check=False)
-    os.close(writer)
-    assert (done.returncode, done.stderr) == (status, b"")
+def test_nor_does_it_replace_another_profile(files):
+    assert (
+        "is a profile"
+        in warpwatch("diff", "dev", "slow", "--html", "long", cwd=files, status=2).stderr
+    )
+
+
+@pytest.mark.parametrize(
+    ("settings", "flags", "status"),
+    [
+        ("min_slowdown = 30", (), 0),
+        ("min_slowdown = 30", ("--min-slowdown", "10%"), 1),
+        ("collectives = ['img']", ("--collective", "init"), 3),
+        ("", ("--collectives", "img,init"), 3),
+    ],
+)
+def test_it_judges_by_an_agents_settings(files, settings, flags, status):
+    (files / "settings").write_text(settings)
+    flags = "--check", "--config", "settings", *flags
+    warpwatch("diff", "dev", "slow", *flags, cwd=files, status=status)
 
 
 def test_files_without_shapes_make_no_claim_about_them(tmp_path):
@@ -103,13 +113,15 @@ def test_copies_without_times_show_none(tmp_path):
     assert (copy["count"], copy["bytes"], copy["seconds"]) == (2, 2e6, None)
 
 
-def test_a_phase_at_new_dimensions_shows_no_fall_in_gpu_time(tmp_path):
+def test_shapes_that_the_baseline_lacks_are_named(tmp_path):
     for batch in (17, 31):
         work = kernel("gemm", batch, ("step",), batch=batch), 100, batch
-        save(run(work, (phase("step", batch=batch), 100, 50)), tmp_path / str(batch))
+        save(run(work, (phase("step", batch=batch), 100, 50), noise=0), tmp_path / str(batch))
     out = warpwatch("diff", "17", "31", "--markdown", cwd=tmp_path).stdout
-    (row,) = (line for line in out.splitlines() if "(GPU" in line)
-    assert not row.split("|")[-2].strip()
+    assert out.startswith("**Inconclusive: no GPU time could be judged. Most is in shapes")
+    assert out.count("judged") == 1
+    assert "| ↳ step batch=31 grid=31 block=128 | uncovered |" in out
+    assert "| step (GPU) | uncovered |  |  | 100 | 17.0 µs → 31.0 µs |  | +1.40 ms |" in out
 
 
 def test_steps_of_host_phases(tmp_path):

@@ -12,7 +12,7 @@ from warpwatch.compare.options import Options
 from warpwatch.compare.partition import Floats
 from warpwatch.compare.placement import NOWHERE, Placement, Placer
 from warpwatch.compare.shapes import Shapes
-from warpwatch.compare.spread import could_scatter, relative_variance, scatters
+from warpwatch.compare.spread import could_scatter, relative_variances, scatters
 from warpwatch.compare.tally import Flags, Tally, divide, sum_by, tally
 from warpwatch.profile.arrays import Ints
 from warpwatch.profile.keys import Kind
@@ -103,9 +103,11 @@ def _spreads(profile: Profile, placed: Placement, mean: Floats) -> tuple[Floats,
     if "histograms" in profile.environment.get("lacks", ()):
         return np.minimum(variance, 1), scattered
     doubtful = sum_by(shape, could_scatter(profile)[rows].astype(np.int64), len(mean)) > 0
+    rows, shape = rows[doubtful[shape]], shape[doubtful[shape]]
+    variance[doubtful] = relative_variances(profile, rows, shape, len(mean))[doubtful]
     members: dict[int, list[int]] = defaultdict(list)
-    for row in rows[doubtful[shape]].tolist():
-        members[int(placed.shape[row])].append(row)
+    for row, index in zip(rows.tolist(), shape.tolist(), strict=True):
+        members[index].append(row)
     for index, own in members.items():
-        variance[index], scattered[index] = relative_variance(profile, own), scatters(profile, own)
+        scattered[index] = scatters(profile, own)
     return variance, scattered

@@ -1,7 +1,8 @@
 """One subject's rows on both sides, put together as a Change."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from dataclasses import dataclass, field, replace
+from math import isclose
 
 from warpwatch.compare.baseline import Baseline
 from warpwatch.compare.cells import Cell, Measure, Subject
@@ -26,13 +27,19 @@ class Side:
     tally: Tally
     totals: Totals = field(init=False)
     rows: dict[Subject, dict[_Place, list[int]]] = field(init=False)
+    gpu_ns: Counter[str] = field(init=False)
+    """Of the kernels within each phase, whatever its dimensions."""
 
     def __post_init__(self) -> None:
-        self.totals, self.rows = Totals(self.profile), {}
+        self.totals, self.rows, self.gpu_ns = Totals(self.profile), {}, Counter()
         for row in self.profile.active().tolist():
             cell, shape = self.placer.cell(self.profile.keys[row]), int(self.placed.shape[row])
             places = self.rows.setdefault(cell.subject, defaultdict(list))
             places[cell if shape == NOWHERE else shape].append(row)
+            if self.placed.compute[row]:
+                path = self.profile.keys[row].phase
+                for depth in range(1, len(path) + 1):
+                    self.gpu_ns["/".join(path[:depth])] += self.totals.ns[row]
 
 
 def change_of(
@@ -71,38 +78,33 @@ def gpu_change_of(
     wall: Change,
     baseline: Baseline,
     findings: Findings,
-    after: Side,
+    sides: tuple[Side, Side],
     members: dict[int, list[Cell]],
 ) -> Change:
-    """A phase's GPU time, which is known only at the dimensions that the baseline ran."""
+    """A phase's GPU time. Its shapes are those of the baseline, and the rest is uncovered."""
     shapes = []
     for shape, cells in members.items():
         was, now = (
             Figures(count, float(side.ns[shape].sum()) / 1e9)
             if (count := round(side.events[shape].sum()))
             else None
-            for side in (baseline.tally, after.tally)
+            for side in (baseline.tally, sides[1].tally)
         )
         shapes.append(ShapeChange(*_words(cells), was, now, findings.shapes.judgement(shape)))
-    was, now = _sum([each.before for each in shapes]), _sum([each.after for each in shapes])
+    was, now = (
+        Figures(instances.count, side.gpu_ns[wall.name] / 1e9) if instances else None
+        for side, instances in zip(sides, (wall.before, wall.after), strict=True)
+    )
     index = baseline.shapes.subjects[Subject(Measure.GPU, "", wall.name)]
     matched = [(each.before, each.after) for each in shapes if each.before and each.after]
-    split = _split(was, now, matched)
-    if wall.after and not now:
-        split = replace(split, mix=split.gone, gone=0.0)
     return replace(
         wall,
         before=was,
         after=now,
         judgement=findings.subjects[index] if wall.after else wall.judgement,
-        split=split,
+        split=_split(was, now, matched),
         shapes=_ordered(shapes),
     )
-
-
-def _sum(parts: list[Figures | None]) -> Figures | None:
-    known = [each for each in parts if each]
-    return Figures(sum(f.count for f in known), sum(f.seconds for f in known)) if known else None
 
 
 def _split(
@@ -122,7 +124,9 @@ def _split(
         volume=(kept - before.count) * before.mean,
         mix=expected - kept * before.mean,
         speed=observed - expected,
-        uncovered=after.seconds - observed if covered < after.count else 0.0,
+        uncovered=0.0
+        if isclose(after.seconds, observed, rel_tol=1e-12)
+        else after.seconds - observed,
     )
 
 

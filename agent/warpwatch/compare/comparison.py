@@ -109,7 +109,7 @@ def _phases(
         PhaseChange(
             wall.name,
             wall,
-            gpu_change_of(wall, baseline, findings, new, members[wall.name])
+            gpu_change_of(wall, baseline, findings, (old, new), members[wall.name])
             if wall.name in members
             else None,
         )
@@ -146,7 +146,9 @@ def _doubt(old: Side, new: Side, baseline: Baseline, share: float) -> str:
         return ""
     if not was:
         return "neither run has kernel launches, and too few phases could be judged"
-    return f"only {math.floor(share * 100)}% of GPU time could be judged"
+    if not share:
+        return "no GPU time could be judged"
+    return f"only {math.floor(share * 1000) / 10:g}% of GPU time could be judged"
 
 
 def _listed(models: set[str]) -> str:

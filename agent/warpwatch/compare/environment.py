@@ -36,7 +36,7 @@ def level_notes(before: Profile, after: Profile, level: Level) -> Iterator[str]:
             "A file has no shapes, so kernels are compared by name: "
             "a change of shapes would look like a change of speed."
         )
-    elif level.ignored:
+    elif level.ignored and bool(models_of(before)) == bool(models_of(after)):
         names = sorted(level.ignored)
         listed = ", ".join(names[:4]) + (f" and {len(names) - 4} more" if len(names) > 4 else "")
         yield f"Dimensions that only one side declares are left out: {listed}."

@@ -1,8 +1,6 @@
 import re
 from dataclasses import dataclass
 
-from warpwatch.errors import InputError
-
 _COLLECTIVES = re.compile(
     r"nccl|rccl|nvshmem|rocshmem|msccl|deep_?ep|multimem|cross_device_reduce|quick_?reduce"
     r"|all_?reduce|all_?gather|reduce_?scatter|all_?(?:to|2)_?all",
@@ -28,13 +26,3 @@ class Options:
 
     def is_collective(self, name: str) -> bool:
         return any(pattern.search(name) for pattern in (_COLLECTIVES, *self.collectives))
-
-
-def collective_pattern(text: str) -> re.Pattern[str]:
-    try:
-        pattern = re.compile(text)
-    except (re.error, RecursionError, OverflowError) as error:
-        raise InputError(f"{text!r} is not a regular expression: {error}") from None
-    if pattern.search(""):
-        raise InputError(f"{text!r} would make every kernel a collective")
-    return pattern

@@ -26,9 +26,6 @@ class Outcome(StrEnum):
     INCONCLUSIVE = "inconclusive"
 
 
-PARTS = ("volume", "mix", "speed", "new", "gone", "uncovered")
-
-
 @dataclass(frozen=True, slots=True)
 class Split:
     """`before` plus the six parts is `after`."""

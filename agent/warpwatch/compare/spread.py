@@ -3,6 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from warpwatch.compare.partition import Floats
 from warpwatch.compare.results import Figures
 from warpwatch.profile.arrays import Ints
 from warpwatch.profile.histograms import ONE_SECOND, quantile
@@ -10,6 +11,7 @@ from warpwatch.profile.profile import Profile
 
 WIDE = 1.5
 _TOO_SHORT_TO_TELL_NS = 2000
+_HALF_A_BUCKET = 2 ** (1 / 16)
 
 
 def could_scatter(profile: Profile) -> NDArray[np.bool_]:
@@ -25,22 +27,15 @@ def scatters(profile: Profile, rows: list[int]) -> bool:
     return high > max(WIDE * low, low + _TOO_SHORT_TO_TELL_NS)
 
 
-def relative_variance(profile: Profile, rows: list[int]) -> float:
-    buckets, counts = profile.histograms.read(rows)
-    times = np.exp2((buckets - ONE_SECOND) / 8) * (buckets > 0)
-    if not times.any():
-        return 0.0
-    mean = np.average(times, weights=counts)
-    return float(np.average((times / mean - 1) ** 2, weights=counts))
-
-
-def relative_variances(profile: Profile, rows: Ints) -> NDArray[np.float64]:
-    """As `relative_variance`, for each row alone."""
+def relative_variances(profile: Profile, rows: Ints, groups: Ints, count: int) -> Floats:
+    """Of one launch, relative to the mean, over each group of those rows."""
     which, buckets, counts = profile.histograms.cells(rows)
     times = np.exp2((buckets - ONE_SECOND) / 8) * (buckets > 0)
-    events, total, squares = (np.bincount(which, counts * times**n, len(rows)) for n in range(3))
-    spread = np.divide(squares * events, total**2, out=np.ones(len(rows)), where=total > 0)
-    variances: NDArray[np.float64] = np.maximum(spread - 1, 0)
+    events, total, squares = (
+        np.bincount(groups[which], counts * times**n, count) for n in range(3)
+    )
+    spread = np.divide(squares * events, total**2, out=np.ones(count), where=total > 0)
+    variances: Floats = np.maximum(spread - 1, 0)
     return variances
 
 
@@ -63,5 +58,7 @@ class Totals:
         ends: list[float] = [low, high]
         if count > 2 and low < high:
             buckets, counts = self.profile.histograms.read(rows)
-            ends = [min(max(quantile(buckets, counts, at), low), high) for at in (0.1, 0.9)]
+            # Rounded outwards: the middles of buckets can make a range that no launch was in.
+            p10, p90 = (quantile(buckets, counts, at) for at in (0.1, 0.9))
+            ends = [max(p10 / _HALF_A_BUCKET, low), min(p90 * _HALF_A_BUCKET, high)]
         return Figures(count, seconds, low / 1e9, ends[0] / 1e9, ends[1] / 1e9)

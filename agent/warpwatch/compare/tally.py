@@ -63,14 +63,14 @@ def tally(profile: Profile, placed: Placement, asked: Flags, *, by_window: bool)
     suspects = rows[asked[placed.shape[rows]] & could_scatter(profile)[rows]]
     wide = suspects[np.array([scatters(profile, [row]) for row in suspects.tolist()], bool)]
     uneven = rows[could_scatter(profile)[rows]]
-    deviations = relative_variances(profile, uneven) * profile.samples[uneven]
+    alone = relative_variances(profile, uneven, np.arange(len(uneven)), len(uneven))
     first, _, last = profile.span or (0, 0, 0)
     result = Tally(
         events=sum_by(counted_as, events[counted], count),
         ns=sum_by(timed_as, ns[np.concatenate([rows, inside.rows])], count),
         samples=sum_by(counted_as, profile.samples[counted], count),
         scattered_ns=sum_by(placed.shape[wide], row_ns[wide], count),
-        deviations=sum_by(placed.shape[uneven], deviations, count),
+        deviations=sum_by(placed.shape[uneven], alone * profile.samples[uneven], count),
         freedom=sum_by(placed.shape[rows], profile.samples[rows] - 1, count),
         gpu_ns=float(row_ns[placed.compute].sum()),
         launches=float(row_events[placed.compute].sum()),

@@ -8,6 +8,7 @@ from warpwatch.reports.text import counted, printable, size
 from warpwatch.v1 import api_pb2 as messages
 
 ALARMS = ("slower", "hardware")
+NO_VERDICTS = "none yet. They start after warm_up, for work that the baseline ran"
 
 
 def baseline_line(status: messages.GetStatusResponse) -> str:
@@ -27,13 +28,22 @@ def verdict_lines(comparison: messages.GetComparisonResponse) -> list[str]:
     counts = Counter(each.verdict.replace("_", " ") for each in comparison.judgements)
     tally = ", ".join(f"{count} {name}" for name, count in counts.most_common())
     return [
-        f"Verdicts: {tally or 'none yet'}",
+        f"Verdicts: {tally or NO_VERDICTS}",
         *(
-            printable(f"  {short_name(each.name)} ({each.measure}): {verdict(each)}")
+            printable(f"  {_subject(each)}: {verdict(each)}")
             for each in comparison.judgements
             if each.verdict in ALARMS
         ),
     ]
+
+
+def _subject(judgement: messages.Judgement) -> str:
+    """As `diff` names it."""
+    if judgement.measure == "kernel":
+        return short_name(judgement.name)
+    if judgement.measure == "copy":
+        return judgement.name.replace("_", " ")
+    return f"{judgement.name} ({judgement.measure.replace('gpu', 'GPU')})"
 
 
 def coverage_line(status: messages.GetStatusResponse) -> str:
@@ -54,7 +64,7 @@ def coverage_line(status: messages.GetStatusResponse) -> str:
 
 def gpu_lines(status: messages.GetStatusResponse) -> list[str]:
     lines = [_gpu_line(gpu) for gpu in status.gpus]
-    return lines or [f"GPU health: no readings ({status.nvml_state.replace('_', ' ')})"]
+    return lines or [f"GPU health: no readings (NVML: {status.nvml_state.replace('_', ' ')})"]
 
 
 def _gpu_line(gpu: messages.Gpu) -> str:

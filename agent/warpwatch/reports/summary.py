@@ -20,6 +20,13 @@ _NEEDS = {
 }
 
 
+def percentiles(profile: Profile, rows: list[int], low: int, high: int) -> tuple[float, float]:
+    """p50 and p99 in seconds, kept within the shortest and the longest nanoseconds."""
+    histogram = profile.histograms.read(rows)
+    p50, p99 = (min(max(quantile(*histogram, at), low), high) / 1e9 for at in (0.5, 0.99))
+    return p50, p99
+
+
 class _Figures:
     def __init__(self, profile: Profile) -> None:
         self._profile = profile
@@ -30,15 +37,15 @@ class _Figures:
     def of(self, kind: Kind, rows: list[int]) -> Json:
         events, ns = int(self.events[rows].sum()), int(self.ns[rows].sum())
         low, high = int(self._shortest[rows].min()), int(self._profile.longest[rows].max())
-        buckets, counts = self._profile.histograms.read(rows)
+        p50, p99 = percentiles(self._profile, rows, low, high)
         figures: Json = {
             COUNT_NAMES[kind]: events,
             "samples": int(self._profile.samples[rows].sum()),
             "seconds": ns / 1e9,
             "mean_seconds": ns / events / 1e9,
             "min_seconds": low / 1e9,
-            "p50_seconds": min(max(quantile(buckets, counts, 0.5), low), high) / 1e9,
-            "p99_seconds": min(max(quantile(buckets, counts, 0.99), low), high) / 1e9,
+            "p50_seconds": p50,
+            "p99_seconds": p99,
             "max_seconds": high / 1e9,
         }
         if kind is Kind.COPY:

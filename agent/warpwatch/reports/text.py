@@ -23,6 +23,8 @@ def printable(text: str) -> str:
 
 
 def duration(seconds: float) -> str:
+    if seconds <= -1e-9:
+        return "−" + duration(-seconds)
     if seconds >= 999.5:
         return f"{seconds:,.0f} s"
     for scale, unit in _TIME_UNITS:
@@ -31,7 +33,14 @@ def duration(seconds: float) -> str:
     return "0"
 
 
+def signed(seconds: float) -> str:
+    text = duration(abs(seconds))
+    return text if text == "0" else ("+" if seconds > 0 else "−") + text
+
+
 def size(count: float) -> str:
+    if count < 0:
+        return "−" + size(-count)
     for unit in ("B", "KiB", "MiB", "GiB"):
         if count < 1024:
             return f"{count:.0f} B" if unit == "B" else f"{count:.1f} {unit}"

@@ -4,9 +4,9 @@ import re
 from html import escape
 from itertools import accumulate
 
-from warpwatch.compare.results import PARTS, Change, Figures, ShapeChange, Split
-from warpwatch.reports.diff.comparison import signed
-from warpwatch.reports.text import duration, printable
+from warpwatch.compare.results import Change, Figures, ShapeChange, Split
+from warpwatch.reports.diff.comparison import MEANINGS
+from warpwatch.reports.text import duration, printable, signed
 
 _SHAPES = 12
 
@@ -15,8 +15,8 @@ def text(words: str) -> str:
     return escape(printable(words))
 
 
-def waterfall(split: Split) -> str:
-    parts = [getattr(split, part) for part in PARTS]
+def waterfall(split: Split, regressed: bool) -> str:
+    parts = [getattr(split, part) for part in MEANINGS]
     levels = [*accumulate(parts, initial=split.before)]
     low, high = min(0, *levels), max(levels)
 
@@ -27,9 +27,9 @@ def waterfall(split: Split) -> str:
         return f"<span>{name}</span><div>{_bar(style, width, label, left)}</div>"
 
     rows = [row("before", 0, split.before, "before", duration(split.before))]
-    for name, start, size in zip(PARTS, levels, parts, strict=False):
-        style = "slower" if name == "speed" and size > 0 else "part"
-        rows.append(row(name, start, start + size, style, signed(size)))
+    for name, start, size in zip(MEANINGS, levels, parts, strict=False):
+        style = "slower" if name == "speed" and size > 0 and regressed else "part"
+        rows.append(row(f"{name}: {MEANINGS[name]}", start, start + size, style, signed(size)))
     rows.append(row("after", 0, split.after, "after", duration(split.after)))
     return f'<div class="chart waterfall">{"".join(rows)}</div>'
 
@@ -52,9 +52,8 @@ def shapes(change: Change) -> str:
         name = text(shape.shape or "no shape") + f"<small>{text(shape.phase)}</small>"
         cells.append(f"<span>{name}</span><div>{mix}</div><div>{latency}</div>")
     hidden = len(change.shapes) - len(shown)
-    return f'<div class="chart">{"".join(cells)}</div>' + f"<p>and {hidden:,} more</p>" * (
-        hidden > 0
-    )
+    more = f"<p>and {hidden:,} more</p>" if hidden else ""
+    return f'<div class="chart">{"".join(cells)}</div>{more}'
 
 
 def _natural(shape: ShapeChange) -> str:

@@ -1,15 +1,23 @@
 """A comparison as a document."""
 
 from collections import Counter
-from collections.abc import Callable, Container, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
-from warpwatch.compare.results import Change, Comparison, Figures, ShapeChange, Split, Verdict
+from warpwatch.compare.results import (
+    Change,
+    Comparison,
+    Figures,
+    Outcome,
+    ShapeChange,
+    Split,
+    Verdict,
+)
 from warpwatch.profile.names import kernel_id, short_name
 from warpwatch.reports.diff.document import Document, Section, environment
 from warpwatch.reports.diff.headline import headline
-from warpwatch.reports.text import duration
+from warpwatch.reports.text import duration, signed
 
-_MEANINGS = {
+MEANINGS = {
     "volume": "more or fewer launches",
     "mix": "launches moved between shapes",
     "speed": "the same shapes took longer, or less",
@@ -18,14 +26,15 @@ _MEANINGS = {
     "uncovered": "shapes that did not run before",
 }
 _COLUMNS = ("Verdict", "Same shapes", "Noise", "Count", "Mean", "p10–p90 after", "Time")
+SPLIT_COLUMNS = ("GPU time", "Time")
 _SHAPES_SHOWN = 3
+_MUCH_UNCOVERED = 0.1
 
 
 def document(found: Comparison, top: int) -> Document:
     notes, sections = found.notes, []
     if found.kernels:
-        share = f"{found.judged_share:.0%} of GPU time was judged."
-        notes = (f"{share} {found.mix_shift:.0%} of launches changed kernel or shape.", *notes)
+        notes = (*_coverage(found), *notes)
         sections.append(_split(found.split))
     came_or_went = [each for each in found.kernels if not (each.before and each.after)]
     stayed = [each for each in found.kernels if each.before and each.after]
@@ -35,17 +44,11 @@ def document(found: Comparison, top: int) -> Document:
     def measure(change: Change) -> str:
         return f"{change.name} ({'wall' if id(change) in walls else 'GPU'})"
 
-    # A phase's GPU time is known only at the dimensions that the first run had.
-    partial = {
-        id(phase.gpu)
-        for phase in found.phases
-        if any(each.judgement.verdict is Verdict.UNCOVERED for each in phase.wall.shapes)
-    }
     title = titles(found.kernels)
     sections += [
         _changes("Kernel", stayed, top, title),
         _changes("Started or stopped", came_or_went, top, title),
-        _changes("Phase", measures, top, measure, partial),
+        _changes("Phase", measures, top, measure),
         _changes("Copy", found.copies, top, lambda each: each.name.replace("_", " ")),
         environment(found.environment),
     ]
@@ -66,34 +69,41 @@ def titles(kernels: Sequence[Change]) -> Callable[[Change], str]:
     return title
 
 
-def signed(seconds: float) -> str:
-    text = duration(abs(seconds))
-    return text if text == "0" else ("+" if seconds > 0 else "−") + text
+def _coverage(found: Comparison) -> Iterator[str]:
+    """An inconclusive headline has said already how much was judged."""
+    if found.split.before and found.split.after:
+        moved = f"{found.mix_shift:.0%} of launches changed kernel or shape."
+        judged = f"{found.judged_share:.0%} of GPU time was judged. "
+        yield moved if found.outcome is Outcome.INCONCLUSIVE else judged + moved
 
 
 def _split(split: Split) -> Section:
-    parts = [(f"{part}: {text}", signed(getattr(split, part))) for part, text in _MEANINGS.items()]
+    parts = [(f"{part}: {text}", signed(getattr(split, part))) for part, text in MEANINGS.items()]
     rows: list[tuple[str, ...]] = [("before", duration(split.before)), *parts]
-    return Section(("GPU time", "Time"), [*rows, ("after", duration(split.after))])
+    return Section(SPLIT_COLUMNS, [*rows, ("after", duration(split.after))])
 
 
 def _changes(
-    heading: str,
-    changes: Sequence[Change],
-    top: int,
-    title: Callable[[Change], str],
-    partial: Container[int] = (),
+    heading: str, changes: Sequence[Change], top: int, title: Callable[[Change], str]
 ) -> Section:
     def rows() -> Iterator[tuple[str, ...]]:
         for change in changes[:top]:
-            *cells, time = _cells(change)
-            yield title(change), *cells, "" if id(change) in partial else time
-            if change.judgement.verdict is Verdict.SLOWER:
-                for shape in change.shapes[:_SHAPES_SHOWN]:
-                    if words := f"{shape.phase} {shape.shape}".strip():
-                        yield f"  {words}", *_cells(shape)
+            yield title(change), *_cells(change)
+            for shape in _telling_shapes(change):
+                if words := f"{shape.phase} {shape.shape}".strip():
+                    yield f"  {words}", *_cells(shape)
 
     return Section((heading, *_COLUMNS), [*rows()], max(len(changes) - top, 0))
+
+
+def _telling_shapes(change: Change) -> Sequence[ShapeChange]:
+    """Where it got slower, or else the shapes to add to the baseline if they hold much time."""
+    if change.judgement.verdict is Verdict.SLOWER:
+        return change.shapes[:_SHAPES_SHOWN]
+    if change.split.uncovered <= _MUCH_UNCOVERED * change.split.after:
+        return ()
+    uncovered = [each for each in change.shapes if each.judgement.verdict is Verdict.UNCOVERED]
+    return uncovered[:_SHAPES_SHOWN]
 
 
 def _cells(change: Change | ShapeChange) -> tuple[str, ...]:
@@ -107,7 +117,7 @@ def _cells(change: Change | ShapeChange) -> tuple[str, ...]:
         spread = f"{duration(after.p10)}–{duration(after.p90)}"
     return (
         found.verdict.replace("_", " ") + " at some shapes" * found.some_shapes,
-        "" if found.ratio is None else f"{found.ratio - 1:+.1%}",
+        "" if found.ratio is None else f"{found.ratio - 1:+z.1%}".replace("-", "−"),
         "" if found.noise is None else f"{found.noise:.1%}",
         both(lambda side: f"{side.count:,}"),
         both(lambda side: duration(side.mean)),

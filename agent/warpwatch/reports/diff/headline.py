@@ -59,6 +59,10 @@ def _advice(found: Comparison) -> str:
     changes = (*found.kernels, *(each.wall for each in found.phases))
     if any(each.judgement.verdict is Verdict.SHAPE_UNKNOWN for each in changes):
         return " If both runs did the same work, add --same-work."
+    if 2 * found.split.uncovered > found.split.after:
+        return " Most is in shapes that the first run never ran."
+    if any(each.judgement.verdict is Verdict.TOO_LITTLE_DATA for each in changes):
+        return " Record for longer, or on a quieter machine."
     return ""
 
 

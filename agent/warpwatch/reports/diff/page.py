@@ -3,7 +3,7 @@
 from warpwatch.compare.results import Comparison
 from warpwatch.reports.diff import charts
 from warpwatch.reports.diff.charts import text
-from warpwatch.reports.diff.comparison import titles
+from warpwatch.reports.diff.comparison import SPLIT_COLUMNS, titles
 from warpwatch.reports.diff.document import Document, Section
 
 _HEAD = """<!doctype html>
@@ -22,7 +22,7 @@ tr > :first-child { text-align: left; white-space: pre-wrap; min-width: 14rem }
 tr.bad { color: #d9482b } summary { cursor: pointer; padding: .25rem 0 }
 small, code { display: block; opacity: .65; font-size: .8rem }
 .chart { display: grid; grid-template-columns: repeat(3, 1fr); gap: .4rem 1rem; margin: 1rem 0 }
-.waterfall { grid-template-columns: 6rem 1fr }
+.waterfall { grid-template-columns: minmax(6rem, 24rem) minmax(50%, 1fr) }
 .bar { display: flex; align-items: center; gap: .4rem; white-space: nowrap; font-size: .85rem }
 i { display: inline-block; flex: none; height: .8rem; min-width: 1px } p i { width: .8rem }
 .before { background: #9aa3ad } .after { background: #2f74c0 }
@@ -39,16 +39,20 @@ def render(document: Document, found: Comparison, top: int) -> str:
     parts = [_HEAD, f"<h1>{text(document.headline)}</h1>"]
     parts += [f"<p>{text(note)}</p>" for note in document.notes]
     if found.kernels:
-        parts += ["<h2>Where the change in GPU time came from</h2>", charts.waterfall(found.split)]
+        parts.append("<h2>Where the change in GPU time came from</h2>")
+        parts.append(charts.waterfall(found.split, bool(found.regressions)))
+    parts += [_table(each) for each in document.sections if each.columns != SPLIT_COLUMNS]
+    if found.kernels:
         parts += ["<h2>Shape mix and latency</h2>", _LEGEND]
     title = titles(found.kernels)
     for place, kernel in enumerate(found.kernels[:top]):
         verdict = kernel.judgement.verdict.replace("_", " ")
+        full = f"<code>{text(kernel.name)}</code>" if kernel.name != title(kernel) else ""
         parts.append(
             f"<details{' open' * (place < 2)}><summary><b>{text(title(kernel))}</b>: {verdict}"
-            f"</summary><code>{text(kernel.name)}</code>{charts.shapes(kernel)}</details>"
+            f"</summary>{full}{charts.shapes(kernel)}</details>"
         )
-    return "\n".join([*parts, *map(_table, document.sections), "</html>\n"])
+    return "\n".join([*parts, "</html>\n"])
 
 
 def _table(section: Section) -> str:

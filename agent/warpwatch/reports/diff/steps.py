@@ -11,11 +11,11 @@ from warpwatch.reports.text import duration, size
 def headline(found: Steps) -> str:
     if found.phases and not (found.kernels or found.copies):
         most = found.phases[0]
-        return f"Per step: host phases only, led by {most.name} with {_time(most.seconds)}."
+        return f"Per step: host phases only, led by {most.name} with {duration(most.seconds)}."
     launches, seconds = (sum(k.count for k in found.kernels), sum(k.seconds for k in found.kernels))
     copies = sum(each.count for each in found.copies)
     return (
-        f"Per step: {_count(launches)} launches, {_time(seconds)} of GPU time "
+        f"Per step: {_count(launches)} launches, {duration(seconds)} of GPU time "
         f"and {_count(copies)} copies."
     )
 
@@ -23,14 +23,14 @@ def headline(found: Steps) -> str:
 def document(found: Steps, top: int) -> Document:
     def listed(heading: str, items: Sequence[PerStep], name: Callable[[str], str]) -> Section:
         rows: list[tuple[str, ...]] = [
-            (name(each.name), _count(each.count), _time(each.seconds)) for each in items[:top]
+            (name(each.name), _count(each.count), duration(each.seconds)) for each in items[:top]
         ]
         return Section((heading, "Per step", "Time per step"), rows, max(len(items) - top, 0))
 
     copies: list[tuple[str, ...]] = []
     for copy in found.copies:
         name = copy.name.replace("_", " ")
-        time = _time(copy.seconds) if found.copies_are_timed else ""
+        time = duration(copy.seconds) if found.copies_are_timed else ""
         copies.append((name, _count(copy.count), time, size(copy.bytes)))
         for each in found.sizes:
             if each.direction == copy.name and each.up_to_bytes is not None:
@@ -45,8 +45,4 @@ def document(found: Steps, top: int) -> Document:
 
 
 def _count(count: float) -> str:
-    return f"{count:,.2f}".rstrip("0").rstrip(".")
-
-
-def _time(seconds: float) -> str:
-    return "−" * (seconds < 0) + duration(abs(seconds))
+    return f"{count:,.2f}".rstrip("0").rstrip(".").replace("-", "−")

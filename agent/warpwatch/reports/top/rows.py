@@ -5,10 +5,10 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 from warpwatch.profile import shapes
-from warpwatch.profile.histograms import quantile
 from warpwatch.profile.keys import Key, Kind
 from warpwatch.profile.profile import Profile
 from warpwatch.reports import live
+from warpwatch.reports.summary import percentiles
 from warpwatch.v1 import api_pb2 as messages
 
 _URGENCY = ("slower", "hardware", "new", "uncovered", "shape_unknown", "faster", "same")
@@ -84,8 +84,8 @@ def _rows(
     found = []
     for name, rows in groups.items():
         low, high = int(shortest[rows].min()), int(profile.longest[rows].max())
-        histogram, judgement = profile.histograms.read(rows), verdicts.get(name)
-        p50, p99 = (min(max(quantile(*histogram, at), low), high) / 1e9 for at in (0.5, 0.99))
+        p50, p99 = percentiles(profile, rows, low, high)
+        judgement = verdicts.get(name)
         share, rate = int(ns[rows].sum()) / total, int(events[rows].sum()) / max(seconds, 1e-3)
         verdict = live.verdict(judgement) if judgement else ""
         found.append(Row(name, share, rate, p50, p99, verdict, _urgency(judgement)))
