@@ -42,7 +42,8 @@ dev: $(VENV)/.dev
 	$(BIN)/python recorder/build.py -Werror
 	scripts/install-test-applications
 	scripts/install-from-conda protobuf buf grpcurl
-	scripts/install-test-kubernetes
+	scripts/install-from-conda kubernetes kubernetes-helm=4.2 kubernetes-server=1.34 \
+		kubernetes-client=1.34 etcd docker-compose
 
 $(BIN)/uv:
 	$(PYTHON) -m venv $(VENV)
