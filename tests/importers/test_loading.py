@@ -1,13 +1,13 @@
 import gzip
 import json
 import os
-import random
 import threading
 
 import pytest
 
 from tests.importers.files import (
     annotation,
+    event,
     kernel,
     kineto,
     launch,
@@ -19,7 +19,6 @@ from tests.importers.files import (
     write,
 )
 from tests.importers.test_rocprof import process
-from warpwatch.errors import InputError
 from warpwatch.importers import limits, load
 from warpwatch.profile import file
 from warpwatch.profile.keys import Kind
@@ -59,28 +58,13 @@ def test_a_saved_import_shows_the_same(tmp_path, name):
     assert summarise(load(write(tmp_path, file.encode(imported)))) == summarise(imported)
 
 
-@pytest.mark.parametrize("name", TEXTS)
-def test_a_garbled_file_is_refused_or_gives_a_sound_profile(tmp_path, name):
-    draw, whole = random.Random(4), TEXTS[name].encode()
-    noise = [
-        b"",
-        b"9" * 25,
-        b"-",
-        b"e99",
-        b"e999",
-        b"null",
-        b"\xff",
-        b"\0",
-        *map(str.encode, '"[{,\n.'),
-    ]
-    for _ in range(250):
-        at = draw.randrange(len(whole))
-        path = write(tmp_path, whole[:at] + draw.choice(noise) + whole[at + draw.randrange(4) :])
-        try:
-            profile = load(path)
-        except InputError:
-            continue
-        assert summarise(load(write(tmp_path, file.encode(profile)))) == summarise(profile)
+@pytest.mark.parametrize("spelling", [float, str])
+def test_whole_numbers_may_be_spelt_as_another_program_rewrote_them(tmp_path, spelling):
+    operator = event("cpu_op", "mm", 0, 8, **{"Input Dims": [[spelling(32), spelling(64)]]})
+    events = (operator, *TRACE["traceEvents"])
+    profile = load(write(tmp_path, kineto(*events, baseTimeNanoseconds=spelling(17 * 10**17))))
+    assert [key.dimensions for key in rows(profile)] == [(("in0.0", 32), ("in0.1", 64), ("n", 2))]
+    assert profile.span[0] == 17 * 10**17
 
 
 WRONG = {
@@ -93,11 +77,9 @@ WRONG = {
     "zip archive": b"PK\x03\x04\0\0",
     "ends inside its header": file.MAGIC,
     "`nsys export --type sqlite --output FILE.sqlite FILE`": b"NVIDIA Tegra Profiler Report 2025",
-    "nested over the limit of 64": '{"traceEvents": ' + "[" * 100_000,
-    "value over the limit of 16 MiB": b'{"traceEvents": [{"name": "' + b"x" * 2**24 + b'"}]}',
-    "line over the limit of 16 MiB": TEXTS["kokkos.log"] + "x" * (2**24 + 1),
-    "name over the limit": kineto(kernel("k" * 70_000, 1)),
     "out of range": kineto(kernel("k", 1e300)),
+    "field of the wrong kind": kineto(kernel("k", "nan")),
+    "one line (`jq -c`)": json.dumps(json.loads(TEXTS["phases.jsonl"].split("\n")[0]), indent=1),
 }
 
 

@@ -2,6 +2,8 @@ import gzip
 import sqlite3
 from contextlib import closing
 
+import pytest
+
 from tests.importers.files import keys, refusal, rows, sample, totals, warnings, write
 from warpwatch.importers import load
 from warpwatch.profile.keys import Device, Kind
@@ -83,3 +85,22 @@ def test_a_prefix_takes_the_sizes_of_copies_from_the_export(tmp_path):
     profile = load(tmp_path / "run")
     assert len(totals(profile)) == 3
     assert [key.geometry for key in rows(profile, Kind.COPY)] == [(4096,)]
+
+
+def test_a_copy_that_pandas_wrote_reads_the_same(tmp_path):
+    """It stores a column of integers with gaps as floats, and keeps no index."""
+    script = EXPORT.replace("(10, 30,", "(10.0, 30.0,").replace(" INTEGER PRIMARY KEY", "")
+    copy, original = (load(database(tmp_path / n, s)) for n, s in (("a", script), ("b", EXPORT)))
+    assert (rows(copy), rows(copy, Kind.PHASE)) == (rows(original), rows(original, Kind.PHASE))
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        "UPDATE CUPTI_ACTIVITY_KIND_KERNEL SET gridX = 1.5;",
+        "UPDATE CUPTI_ACTIVITY_KIND_MEMCPY SET bytes = 0.5;",
+        "CREATE TABLE TARGET_INFO_SESSION_START_TIME AS SELECT 'noon' AS utcEpochNs;",
+    ],
+)
+def test_a_cell_of_the_wrong_kind_is_refused(tmp_path, change):
+    assert "wrong kind" in refusal(database(tmp_path / "a", EXPORT + change))

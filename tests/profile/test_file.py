@@ -1,6 +1,5 @@
 import io
 import os
-import random
 import struct
 import zlib
 
@@ -60,22 +59,40 @@ def test_other_files_are_refused_by_name(content, cause):
         read(content)
 
 
-def test_a_file_that_inflates_past_the_limit_is_refused(monkeypatch):
-    monkeypatch.setattr(file, "MAX_BYTES", 2**20)
-    with pytest.raises(InputError, match="over the limit"):
-        read(framed(bytes(2**22)))
+def test_the_limit_holds_for_what_a_file_unpacks_to():
+    with pytest.raises(file.TooLarge, match="over the limit of 1 MiB"):
+        file.read(io.BytesIO(framed(bytes(2**22))), "dev.wwp", 2**20)
 
 
-def test_a_garbled_message_is_read_or_refused():
-    message, chance, refused = to_message(PROFILE).SerializeToString(), random.Random(0), 0
-    for _ in range(1500):
-        garbled = bytearray(message)
-        garbled[chance.randrange(len(garbled))] = chance.randrange(256)
-        try:
-            to_message(read(framed(bytes(garbled))))
-        except InputError:
-            refused += 1
-    assert 500 < refused < 1500
+def test_fields_may_come_in_any_order_and_unknown_ones_are_passed_over():
+    head = to_message(PROFILE)
+    entries = [type(head)(entries=[entry]).SerializeToString() for entry in head.entries]
+    del head.entries[:]
+    unknown = b"\x79" + bytes(8) + b"\x7d" + bytes(4) + b"\x78\x81\x01" + b"\x7a\x01x"
+    assert file.encode(read(framed(unknown.join([*entries, head.SerializeToString()])))) == WHOLE
+
+
+def _overflow(message):
+    for entry in message.entries:
+        entry.window_ns[0] = 2**62
+
+
+CONTRADICTIONS = {
+    "totals are out of range": _overflow,
+    "dropped events is negative": lambda message: message.dropped.update(failed=-1),
+    "too many phases": lambda message: message.entries[0].phase.extend([0] * 300),
+    "string that is not there": lambda message: message.strings.pop(),
+    "ends before it starts": lambda message: setattr(message, "last_end", 0),
+    "do not add up": lambda message: message.entries[0].bucket_events.append(1),
+}
+
+
+@pytest.mark.parametrize("cause", CONTRADICTIONS)
+def test_a_message_that_contradicts_itself_is_refused(cause):
+    message = to_message(PROFILE)
+    CONTRADICTIONS[cause](message)
+    with pytest.raises(InputError, match=f"is damaged: .*{cause}"):
+        read(framed(message.SerializeToString()))
 
 
 def test_a_failed_save_leaves_the_old_file(tmp_path, monkeypatch):

@@ -29,6 +29,7 @@ class Events:
 def aggregate(batches: Iterable[Events], facts: Mapping[str, object]) -> Profile:
     """Facts that are None or empty are left out."""
     profile, seen, coarse_clock = Profile(), 0, True
+    ns = moved = 0.0
     for batch in batches:
         valid = (batch.durations >= 0) & (batch.durations <= LONGEST_NS)
         valid &= (batch.starts > -(2**62)) & (batch.starts < 2**62)
@@ -36,8 +37,11 @@ def aggregate(batches: Iterable[Events], facts: Mapping[str, object]) -> Profile
             profile.dropped["invalid_time"] += int((~valid).sum())
         places, durations = batch.rows[valid], batch.durations[valid]
         rows = np.array([profile.row(key) for key in batch.keys], np.int64)[places]
+        sizes = np.array([*map(_bytes, batch.keys)], np.int64)[places]
+        ns, moved = ns + durations.sum(dtype=float), moved + sizes.sum(dtype=float)
+        limits.check_sums(ns, moved)
         profile.add(rows, batch.starts[valid], durations)
-        profile.add_bytes(rows, np.array([*map(_bytes, batch.keys)], np.int64)[places])
+        profile.add_bytes(rows, sizes)
         seen += len(durations)
         coarse_clock &= not (durations % _MICROSECOND).any()
         profile.note("device", *{key.device.model for key in batch.keys} - {""})

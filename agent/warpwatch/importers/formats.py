@@ -6,6 +6,7 @@ from typing import Protocol
 from warpwatch.importers import (
     kineto,
     kokkos,
+    limits,
     nsys_report,
     nsys_sqlite,
     nsys_stats,
@@ -63,7 +64,7 @@ def detect(source: Source) -> Format:
     for magic, what in _PACKED.items():
         if text.startswith(magic):
             raise Unrecognised(f"is {what}")
-    blank = not text.strip()
+    blank, line = not text.strip(), 0
     if b"\0" not in text[:64]:
         for block in blocks:
             blank &= not block.strip()
@@ -71,6 +72,8 @@ def detect(source: Source) -> Format:
             text = b"." + text[-_OVERLAP:] + block
             if found := _search(text):
                 return found
+            line = 0 if b"\n" in block or b"\r" in block else line + len(block)
+            limits.check_line(line)
     if blank:
         raise Unreadable("is empty")
     names = ", ".join(each.NAME for each in FORMATS if each is not nsys_report)

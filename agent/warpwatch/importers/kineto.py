@@ -1,10 +1,11 @@
 """PyTorch profiler (Kineto) traces, from 2021's spelling on, for NVIDIA and AMD."""
 
 import re
+import sys
 from collections.abc import Hashable, Iterator
 from functools import lru_cache
 from itertools import islice
-from typing import Any
+from typing import Annotated, Any
 
 import msgspec
 
@@ -41,6 +42,9 @@ _WANTED = _LAUNCHES | _COPIES | _OPERATORS | {"kernel", "user_annotation"}
 _ANNOTATIONS = ("ProfilerStep#", "Optimizer.", "enumerate(DataLoader)", "## ", "nccl:", "gloo:")
 _COUNTS_ITEMS = ("hipExtModuleLaunchKernel", "hipHccModuleLaunchKernel")
 _NOTHING = msgspec.Raw(b"null")
+_SIZE = re.compile(r"([0-9]{1,18})(\.0)?")
+_Finite = Annotated[float, msgspec.Meta(ge=-sys.float_info.max, le=sys.float_info.max)]
+_NUMBER: Any = int | _Finite
 
 
 class _Event(msgspec.Struct, gc=False):
@@ -49,8 +53,8 @@ class _Event(msgspec.Struct, gc=False):
     name: str | None = None
     pid: int | str | None = None
     tid: int | str | None = None
-    ts: int | float | None = None
-    dur: int | float | None = None
+    ts: int | _Finite | None = None
+    dur: int | _Finite | None = None
     args: msgspec.Raw = _NOTHING
 
 
@@ -95,7 +99,8 @@ def events(source: Source, rules: RangeRules) -> tuple[Iterator[Events], dict[st
             rank = str(info["rank"]) if isinstance(info.get("rank"), int | str) else ""
             facts |= {fact: info.get(field) for field, fact in _DISTRIBUTED.items()}
         elif member == "baseTimeNanoseconds":
-            epoch = stream.value(int)
+            # jq before 1.7, and JavaScript, write it back as a float.
+            epoch = int(stream.value(_NUMBER))
         elif member in _VERSIONS:
             facts[_VERSIONS[member]] = stream.value(object)
     if not found:
@@ -162,5 +167,5 @@ def _flat(sizes: object) -> Iterator[int]:
     if isinstance(sizes, list):
         for each in sizes:
             yield from _flat(each)
-    elif isinstance(sizes, int) and 0 <= sizes < 2**62:
-        yield sizes
+    elif size := _SIZE.fullmatch(str(sizes)):
+        yield int(size[1])

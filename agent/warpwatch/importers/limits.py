@@ -1,8 +1,10 @@
-"""What an import may cost. docs/importing.md lists these."""
+"""What an import may cost. docs/limits.md lists these."""
 
 from warpwatch.errors import InputError
 
 MAX_BYTES = 64 * 2**30
+MAX_EXPANSION = 200
+FREE_EXPANSION_BYTES = 8 * 2**20
 MAX_VALUE_BYTES = 16 * 2**20
 MAX_LINE_BYTES = 16 * 2**20
 MAX_NESTING = 64
@@ -11,6 +13,7 @@ MAX_EVENTS = 50_000_000
 MAX_DISTINCT = 2_000_000
 MAX_ROWS = 200_000
 MAX_KEYS = 100_000
+MAX_SQL_STEPS_PER_BYTE = 20
 
 
 class Unreadable(InputError):
@@ -19,6 +22,17 @@ class Unreadable(InputError):
 
 class Unrecognised(Unreadable):
     """It is no trace at all, so it may lie in a directory of traces."""
+
+
+def check_sums(*sums: float) -> None:
+    """A profile's figures are 64-bit integers, which wrap round without a word."""
+    if max(sums) >= 2**63:
+        raise Unreadable("has counts, times or sizes that add up to more than a profile holds")
+
+
+def check_line(length: int) -> None:
+    if length > MAX_LINE_BYTES:
+        raise Unreadable(f"has a line over the limit of {MAX_LINE_BYTES >> 20} MiB")
 
 
 def checked_name(name: str) -> str:

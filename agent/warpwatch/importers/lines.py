@@ -3,8 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from warpwatch.importers import limits
-from warpwatch.importers.limits import Unreadable
+from warpwatch.importers.limits import check_line
 from warpwatch.importers.source import Source
 
 _COLOUR = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
@@ -20,8 +19,7 @@ def lines(source: Source) -> Iterator[tuple[int, str]]:
         for line in whole:
             number += 1
             yield number, _text(line)
-        if len(rest) > limits.MAX_LINE_BYTES:
-            raise Unreadable(f"has a line over the limit of {limits.MAX_LINE_BYTES >> 20} MiB")
+        check_line(len(rest))
     if rest:
         yield number + 1, _text(rest)
 

@@ -21,6 +21,15 @@ def load(path: Path, rules: RangeRules | None = None, progress: Progress | None 
         return _load(path, rules or RangeRules(), progress or quiet)
 
 
+def add(whole: Profile, part: Profile, path: Path) -> None:
+    """Merges `part`, which came from `path`, unless a total would overflow."""
+    figures = [(each.events(), each.nanoseconds(), each.bytes) for each in (whole, part)]
+    sums = [float(ours.sum()) + float(theirs.sum()) for ours, theirs in zip(*figures, strict=True)]
+    with _blaming(path):
+        limits.check_sums(*sums, (whole.dropped + part.dropped).total())
+        whole.merge(part)
+
+
 def kernel_events(path: Path, rules: RangeRules | None = None) -> list[tuple[Key, int, int]]:
     """The key, start and duration of each kernel in a PyTorch trace, in order of start."""
     with _blaming(path):
@@ -51,9 +60,9 @@ def _load(path: Path, rules: RangeRules, progress: Progress) -> Profile:
 
 
 def _load_file(path: Path, rules: RangeRules, progress: Progress) -> Profile:
-    with rereadable(path) as readable:
-        found = formats.detect(Source(readable, progress))
-        profile = found.read(Source(readable, progress), rules)
+    with rereadable(path, progress) as source:
+        found = formats.detect(source)
+        profile = found.read(source, rules)
     if found is not saved:
         profile.note("format", found.NAME)
     return profile
@@ -76,7 +85,7 @@ def _load_directory(directory: Path, rules: RangeRules, progress: Progress) -> P
         # A saved profile still names the format that it was made from.
         made_from = () if path.suffix == ".wwp" else part.environment.get("format", ())
         kinds.add(" and ".join(made_from) or saved.NAME)
-        whole.merge(part)
+        add(whole, part, path)
         whole = bounded(whole, limits.MAX_KEYS)
     if not kinds:
         raise Unrecognised("is a directory with no trace or profile in it")
@@ -100,5 +109,7 @@ def _blaming(path: Path) -> Iterator[None]:
         raise InputError(f"{path} {error}") from None
     except OverflowError:
         raise InputError(f"{path} holds a number that is out of range") from None
+    except MemoryError:
+        raise InputError(f"{path} needs more memory than this process may have") from None
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror or error}") from None

@@ -13,6 +13,7 @@ from warpwatch.profile.ranges import RangeRules
 
 NAME = "host phase records"
 SIGNATURE = re.compile(rb'"records"\s*:\s*\[\s*\{[^{}]{0,300}"(phase|start_ns)"')
+_HINT = ". If it was reformatted, put each pass on one line (`jq -c`)"
 
 
 class _Record(msgspec.Struct):
@@ -34,7 +35,7 @@ def read(source: Source, rules: RangeRules) -> Profile:
         if not (line.lstrip().startswith("{") or '"start_ns"' in line):
             continue
         if broken:
-            raise Unreadable(f"is damaged: line {broken} is not one whole pass in JSON")
+            raise Unreadable(f"is damaged: line {broken} is not one whole pass in JSON{_HINT}")
         try:
             found = decoder.decode(line)
         except msgspec.ValidationError as error:

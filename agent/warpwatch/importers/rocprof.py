@@ -42,6 +42,12 @@ class _Symbol(msgspec.Struct):
     kernel_name: str = ""
     formatted_kernel_name: str = ""
 
+    def name(self) -> str:
+        """Demangled on first use: a trace lists thousands of kernels that never ran."""
+        if not self.formatted_kernel_name:
+            self.formatted_kernel_name = demangle(self.kernel_name.removesuffix(".kd")) or "unnamed"
+        return self.formatted_kernel_name
+
 
 class _Operations(msgspec.Struct):
     operations: list[str]
@@ -87,7 +93,7 @@ class _Record(msgspec.Struct):
 class _Process:
     number: int
     devices: dict[int, Device] = field(default_factory=dict)
-    kernels: dict[int, str] = field(default_factory=dict)
+    kernels: dict[int, _Symbol] = field(default_factory=dict)
     messages: dict[int, str] = field(default_factory=dict)
     operations: dict[tuple[int, int], str] = field(default_factory=dict)
     done: bool = False
@@ -137,11 +143,7 @@ def _read_table(stream: JsonStream, table: str, process: _Process) -> None:
                 process.devices[agent.id.handle] = Device(str(index), agent.product_name)
     elif table == "kernel_symbols":
         for symbols in stream.batches(_Symbol):
-            for symbol in symbols:
-                name = symbol.formatted_kernel_name or demangle(
-                    symbol.kernel_name.removesuffix(".kd")
-                )
-                process.kernels[symbol.kernel_id] = name
+            process.kernels.update((symbol.kernel_id, symbol) for symbol in symbols)
     else:
         for member in stream.members():
             if member == "marker_api":
@@ -165,7 +167,7 @@ def _add(timeline: Timeline, process: _Process, kind: str, record: _Record) -> N
             msgspec.structs.astuple(s) for s in (launch.grid_size, launch.workgroup_size)
         )
         shape = gpu.geometry(grid, block, launch.group_segment_size, counts_items=True)
-        name = process.kernels[launch.kernel_id] or "unnamed"
+        name = process.kernels[launch.kernel_id].name()
         device = process.devices.get(launch.agent_id.handle)
         timeline.work(Kind.KERNEL, name, device, shape, start, ns, link)
     elif kind == "memory_copy":

@@ -2,15 +2,18 @@
 
 import codecs
 import gzip
+import io
+import math
 import os
 import shutil
 import tempfile
 import zlib
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass, replace
 from itertools import chain
 from pathlib import Path
+from typing import Any
 
 from warpwatch.importers import limits
 from warpwatch.importers.limits import Unreadable
@@ -21,6 +24,7 @@ Progress = Callable[[int, int], None]
 
 _GZIP = b"\x1f\x8b"
 _TOO_LARGE = f"is over the limit of {limits.MAX_BYTES >> 30} GiB"
+_TOO_DENSE = f"unpacks to over the limit of {limits.MAX_EXPANSION} times its size: unpack it first"
 
 
 def quiet(done: int, total: int) -> None:
@@ -31,6 +35,8 @@ def quiet(done: int, total: int) -> None:
 class Source:
     path: Path
     progress: Progress = quiet
+    fill: Callable[[float], None] = lambda size: None
+    """Where `path` is a copy that is still being made, this takes it to that size."""
 
     def blocks(self) -> Iterator[bytes]:
         blocks = self._inflated()
@@ -43,14 +49,16 @@ class Source:
         yield from blocks
 
     def _inflated(self) -> Iterator[bytes]:
-        with self.path.open("rb") as file:
-            size, seen = os.fstat(file.fileno()).st_size, 0
+        with io.BufferedReader(_Growing(self)) as file:
+            seen = 0
             stream = gzip.GzipFile(fileobj=file) if file.peek(2).startswith(_GZIP) else file
             try:
                 while block := stream.read(BLOCK):
-                    seen += len(block)
+                    seen, size = seen + len(block), os.fstat(file.fileno()).st_size
                     if max(seen, size) > limits.MAX_BYTES:
                         raise Unreadable(_TOO_LARGE)
+                    if seen > limits.FREE_EXPANSION_BYTES + limits.MAX_EXPANSION * file.tell():
+                        raise Unreadable(_TOO_DENSE)
                     self.progress(file.tell(), size)
                     yield block
             except EOFError:
@@ -60,36 +68,51 @@ class Source:
 
     @contextmanager
     def uncompressed(self) -> Iterator[Path]:
-        with self.path.open("rb") as file:
+        """A path at which all of it lies."""
+        with io.BufferedReader(_Growing(self)) as file:
             compressed = file.read(2) == _GZIP
-        with ExitStack() as stack:
-            yield stack.enter_context(_spooled(self._inflated())) if compressed else self.path
+        with _copy(self._inflated()) if compressed else nullcontext(self) as whole:
+            whole.fill(math.inf)
+            yield whole.path
+
+
+class _Growing(io.FileIO):
+    def __init__(self, source: Source) -> None:
+        super().__init__(source.path)
+        self._fill = source.fill
+
+    def readinto(self, buffer: Any) -> int:
+        self._fill(self.tell() + len(buffer))
+        return super().readinto(buffer)
 
 
 @contextmanager
-def rereadable(path: Path) -> Iterator[Path]:
-    """The path itself, or a copy of what comes through it if it is a pipe."""
+def rereadable(path: Path, progress: Progress) -> Iterator[Source]:
+    """A pipe is copied only as far as it is read, so that an endless one can be refused."""
     if path.is_char_device() or path.is_block_device():
         raise Unreadable("is a device, not a file")
-    with ExitStack() as stack:
-        if path.is_fifo():
-            pipe = stack.enter_context(path.open("rb"))
-            path = stack.enter_context(_spooled(iter(lambda: pipe.read(BLOCK), b"")))
-        yield path
+    if not path.is_fifo():
+        yield Source(path, progress)
+        return
+    with path.open("rb") as pipe, _copy(iter(lambda: pipe.read(BLOCK), b"")) as copy:
+        yield replace(copy, progress=progress)
 
 
 @contextmanager
-def _spooled(blocks: Iterable[bytes]) -> Iterator[Path]:
+def _copy(blocks: Iterator[bytes]) -> Iterator[Source]:
     with tempfile.NamedTemporaryFile(prefix="warpwatch-") as file:
         room = min(limits.MAX_BYTES, shutil.disk_usage(file.name).free * 9 // 10)
-        for block in blocks:
-            if file.tell() + len(block) > room:
-                raise Unreadable(
-                    f"needs a temporary copy, and there is room for only {room >> 20:,} MiB"
-                )
-            file.write(block)
-        file.flush()
-        yield Path(file.name)
+
+        def fill(size: float) -> None:
+            while file.tell() < size and (block := next(blocks, b"")):
+                if file.tell() + len(block) > room:
+                    raise Unreadable(
+                        f"needs a temporary copy, and there is room for only {room >> 20:,} MiB"
+                    )
+                file.write(block)
+            file.flush()
+
+        yield Source(Path(file.name), fill=fill)
 
 
 def _wide_encoding(head: bytes) -> str | None:

@@ -25,12 +25,13 @@ class Total:
 
 
 def summed(totals: Iterable[Total], rules: RangeRules) -> Profile:
-    profile, contexts, ns, count = Profile(), Contexts(rules), 0, 0
+    profile, contexts, ns, count, moved = Profile(), Contexts(rules), 0, 0, 0
     for total in totals:
         if not total.count:
             continue
-        ns, count = ns + total.ns, count + total.count
-        if max(ns, count, total.bytes) >= 2**62 or max(total.extremes or [total.ns]) > LONGEST_NS:
+        ns, count, moved = ns + total.ns, count + total.count, moved + total.bytes
+        longest = max(total.ns // total.count, *total.extremes or [total.ns])
+        if max(ns, count, moved) >= 2**62 or longest > LONGEST_NS:
             raise Unreadable(f"gives {total.name[:60]!r} a figure that is out of range")
         key = Key(total.kind, limits.checked_name(total.name))
         if total.kind is Kind.PHASE:

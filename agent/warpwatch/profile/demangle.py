@@ -18,13 +18,13 @@ class _OutOfSteps(BaseException):
     """Not an Exception, which the demangler may catch in order to try another reading."""
 
 
-def demangle(name: str) -> str:
+def demangle(name: str, steps: int = MAX_STEPS) -> str:
     """Returns `name` itself if it is not mangled, is malformed, or is over a limit."""
     if not name.startswith("_Z") or len(name) > MAX_MANGLED:
         return name
     spell = _demangler()
     try:
-        with _at_most(MAX_STEPS):
+        with _at_most(steps):
             return spell(name) or name
     except (RecursionError, _OutOfSteps):
         return name

@@ -17,7 +17,12 @@ MAGIC = b"\x89WWP\r\n\x1a\n"
 VERSION = 1
 MAX_BYTES = 256 * 2**20
 _HEADER = struct.Struct("<8sIQ")
+_STEP = 4096
 HEADER_BYTES = _HEADER.size
+
+
+class TooLarge(InputError):
+    pass
 
 
 def encode(profile: Profile) -> bytes:
@@ -74,12 +79,24 @@ def load(path: Path) -> Profile:
         raise InputError(f"cannot read {path}: {error.strerror}") from None
 
 
-def read(file: BinaryIO, name: str) -> Profile:
+def read(file: BinaryIO, name: str, max_bytes: int = MAX_BYTES) -> Profile:
+    """`max_bytes` limits the content, packed and unpacked."""
     from google.protobuf.message import DecodeError
 
-    from warpwatch.profile.messages import from_message
-    from warpwatch.v1 import profile_pb2
+    from warpwatch.profile.messages import from_bytes
+    from warpwatch.profile.wire import OverLimit
 
+    try:
+        return from_bytes(_unpacked(file, name, max_bytes))
+    except OverLimit as limit:
+        raise TooLarge(f"{name} is over the limit of {limit} for a profile") from None
+    except (zlib.error, DecodeError, ValueError) as error:
+        raise InputError(f"{name} is damaged: {error}") from None
+    except MemoryError:
+        raise InputError(f"{name} needs more memory than this process may have") from None
+
+
+def _unpacked(file: BinaryIO, name: str, max_bytes: int) -> bytes:
     header = file.read(_HEADER.size)
     if not header:
         raise InputError(f"{name} is empty")
@@ -93,21 +110,20 @@ def read(file: BinaryIO, name: str) -> Profile:
             f"{name} is a newer profile (format {version}; this release reads up to {VERSION}): "
             "upgrade Warpwatch"
         )
-    too_large = InputError(f"{name} is over the limit of {MAX_BYTES >> 20} MiB for a profile")
-    if length > MAX_BYTES:
+    too_large = TooLarge(f"{name} is over the limit of {max_bytes >> 20} MiB for a profile")
+    if length > max_bytes:
         raise too_large
     body = file.read(length + 1)
     if len(body) < length:
         raise InputError(f"{name} is cut short: {length - len(body):,} bytes are missing")
     if len(body) > length:
         raise InputError(f"{name} is damaged: there is more after the end of the profile")
-    inflater = zlib.decompressobj()
-    try:
-        message = inflater.decompress(body, MAX_BYTES)
-        if inflater.unconsumed_tail:
+    # Measured first, so that refusing a bomb takes no memory.
+    inflater, size = zlib.decompressobj(), 0
+    for start in range(0, length, _STEP):
+        size += len(inflater.decompress(body[start : start + _STEP]))
+        if size > max_bytes:
             raise too_large
-        if not inflater.eof or version < 1:
-            raise ValueError("its header does not match its content")
-        return from_message(profile_pb2.Profile.FromString(message))
-    except (zlib.error, DecodeError, ValueError) as error:
-        raise InputError(f"{name} is damaged: {error}") from None
+    if not inflater.eof or inflater.unused_data or version < 1:
+        raise ValueError("its header does not match its content")
+    return zlib.decompress(body, bufsize=size)

@@ -9,6 +9,7 @@ MAX_VALUES = 45
 _MAX_DIGITS = 18
 _FLOAT_BITS = 24
 
+_BEFORE_DIGIT = b"abcdefABCDEF-"
 _HEX = "[0-9a-fA-F]"
 _TOKEN = re.compile(
     rf"(?<![0-9a-zA-Z])(?P<id>(?=[-a-fA-F]{{0,35}}[0-9]){_HEX}{{8}}(?:-{_HEX}{{4}}){{3}}-{_HEX}{{12}}"
@@ -25,6 +26,10 @@ def lift(name: str) -> tuple[str, tuple[int, ...]]:
     template, at = bytearray(), 0
     values: list[int] = []
     for token in _TOKEN.finditer(text):
+        # The recorder knows an id by its first digit, and stops if the name is full before that.
+        letters = len(token[0]) - len(token[0].lstrip(_BEFORE_DIGIT))
+        if len(template) + token.start() - at + letters > MAX_TEMPLATE:
+            break
         template += text[at : token.start()] + (token["zeros"] or b"")
         at = token.end()
         if len(template) >= MAX_TEMPLATE:

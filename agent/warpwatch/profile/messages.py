@@ -1,18 +1,23 @@
 """Profiles to and from their protobuf message."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, pairwise
 from operator import attrgetter
 
 import numpy as np
 
+from warpwatch.profile import wire
 from warpwatch.profile.arrays import Ints
 from warpwatch.profile.histograms import BUCKETS, LONGEST_NS
 from warpwatch.profile.keys import Device, Key, Kind
 from warpwatch.profile.profile import Profile
+from warpwatch.profile.ranges import MAX_DIMENSIONS
 from warpwatch.v1 import profile_pb2
 
+Entries = Sequence[profile_pb2.Entry]
+
 _ROWS_AT_ONCE = 1024
+_MAX_PATH = 256
 _GEOMETRY_LENGTHS = {Kind.KERNEL: (0, 7), Kind.COPY: (0, 1), Kind.PHASE: (0,)}
 
 
@@ -64,31 +69,42 @@ def _histograms(profile: Profile, rows: Ints) -> Iterator[tuple[list[int], list[
             yield buckets[low:high].tolist(), counts[low:high].tolist()
 
 
+def from_bytes(serialised: bytes) -> Profile:
+    """As `from_message`. Also raises protobuf's DecodeError."""
+    parse = profile_pb2.Profile.FromString
+    head, pieces = wire.split(serialised)
+    return _read(parse(bytes(head)), (parse(bytes(piece)).entries for piece in pieces))
+
+
 def from_message(message: profile_pb2.Profile) -> Profile:
     """Raises ValueError for a message that contradicts itself."""
-    profile = Profile()
-    profile.dropped.update(dict(message.dropped))
-    for fact, values in message.environment.items():
+    starts = range(0, len(message.entries), _ROWS_AT_ONCE)
+    return _read(message, (message.entries[start : start + _ROWS_AT_ONCE] for start in starts))
+
+
+def _read(head: profile_pb2.Profile, batches: Iterable[Entries]) -> Profile:
+    profile, strings = Profile(), list(head.strings)
+    profile.dropped.update(dict(head.dropped))
+    if min(profile.dropped.values(), default=0) < 0:
+        raise ValueError("a count of dropped events is negative")
+    for fact, values in head.environment.items():
         profile.note(fact, *values.values)
-    if not message.entries:
-        return profile
-    if not message.first_start <= message.last_start <= message.last_end:
-        raise ValueError("it ends before it starts")
-    profile.cover(message.first_start, message.last_start, message.last_end)
-    bits = profile.window_bits
-    windows = (message.last_start >> bits) - (message.first_start >> bits) + 1
-    strings = list(message.strings)
-    starts = (np.arange(windows) + (message.first_start >> bits)) << bits
-    for start in range(0, len(message.entries), _ROWS_AT_ONCE):
-        entries = message.entries[start : start + _ROWS_AT_ONCE]
-        for entry in entries:
-            _check(entry, windows)
+    sums = np.zeros(3)
+    for entries in batches:
+        if not head.first_start <= head.last_start <= head.last_end:
+            raise ValueError("it ends before it starts")
+        profile.cover(head.first_start, head.last_start, head.last_end)
+        bits = profile.window_bits
+        first, last = head.first_start >> bits, head.last_start >> bits
+        sums += np.array([_checked(entry, last - first + 1) for entry in entries], float).sum(0)
+        if sums.max() >= 2**63:
+            raise ValueError("its totals are out of range")
         rows = np.array([profile.row(_key(entry, strings)) for entry in entries])
-        _add(profile, rows, entries, starts)
+        _add(profile, rows, entries, np.arange(first, last + 1) << bits)
     return profile
 
 
-def _add(profile: Profile, rows: Ints, entries: list[profile_pb2.Entry], starts: Ints) -> None:
+def _add(profile: Profile, rows: Ints, entries: Entries, starts: Ints) -> None:
     def column(name: str) -> Ints:
         return np.fromiter(map(attrgetter(name), entries), np.int64)
 
@@ -105,6 +121,8 @@ def _add(profile: Profile, rows: Ints, entries: list[profile_pb2.Entry], starts:
 
 
 def _key(entry: profile_pb2.Entry, strings: list[str]) -> Key:
+    if len(entry.phase) > _MAX_PATH or len(entry.dimensions) > MAX_DIMENSIONS:
+        raise ValueError("an entry has too many phases or dimensions")
     try:
         key = Key(
             Kind(entry.kind),
@@ -122,7 +140,8 @@ def _key(entry: profile_pb2.Entry, strings: list[str]) -> Key:
     return key
 
 
-def _check(entry: profile_pb2.Entry, windows: int) -> None:
+def _checked(entry: profile_pb2.Entry, windows: int) -> tuple[int, int, int]:
+    """Its events, time and bytes."""
     events = sum(entry.window_events)
     if not (
         len(entry.window_events) == len(entry.window_ns) == windows
@@ -130,7 +149,7 @@ def _check(entry: profile_pb2.Entry, windows: int) -> None:
         and max(entry.buckets, default=0) < BUCKETS
         and min(*entry.window_events, *entry.window_ns, *entry.bucket_events, entry.bytes) >= 0
         and 0 < entry.samples <= events == sum(entry.bucket_events)
-        and max(events, sum(entry.window_ns)) < 2**63
         and 0 <= entry.shortest_ns <= entry.longest_ns <= LONGEST_NS
     ):
         raise ValueError("an entry's figures do not add up")
+    return events, sum(entry.window_ns), entry.bytes

@@ -7,6 +7,9 @@ from warpwatch.profile.demangle import demangle
 from warpwatch.profile.launchers import describe
 
 MAX_SHORT = 80
+# Labels are made on the drain loop, and 200 mangled bytes can spell 64 KiB.
+_MAX_STEPS = 10_000
+_MAX_READ = 8192
 
 _SIGNATURE = re.compile(
     r"void |\(anonymous namespace\)::|<unnamed>::|std::enable_if<|[\w:$]+[<({].*[)>}\]]$"
@@ -26,11 +29,11 @@ def kernel_id(name: str) -> str:
 
 def short_name(name: str) -> str:
     """One printable line of 1 to 80 characters. Different kernels may share it."""
-    text = _one_line(demangle(name.removesuffix(".kd")))
+    text = _one_line(demangle(name.removesuffix(".kd"), _MAX_STEPS))
     if text.startswith("_Z"):
-        text = describe(_readable_start(text)) or text
+        text = describe(_readable_start(text[:_MAX_READ])) or text
     elif _SIGNATURE.match(text):
-        text = describe(text) or text
+        text = describe(text[:_MAX_READ]) or text
     return _fit(_without_tuning(text)) or "unnamed"
 
 
