@@ -5,13 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from tests.importers.replay import kernel_events
 from tests.support.traces import trace
 from warpwatch.capture.pacer import Pacer
 from warpwatch.compare import Options, Verdict
 from warpwatch.compare.learning import Learner
 from warpwatch.compare.live import Judge, for_live_use
 from warpwatch.compare.persistence import Timing
-from warpwatch.importers import kernel_events
 from warpwatch.profile.profile import Profile
 
 TRACES = ("resnet50-v100-run1", "recsys-a100", "ddp-v100-ns")

@@ -79,6 +79,11 @@ WRONG = {
     "`nsys export --type sqlite --output FILE.sqlite FILE`": b"NVIDIA Tegra Profiler Report 2025",
     "out of range": kineto(kernel("k", 1e300)),
     "field of the wrong kind": kineto(kernel("k", "nan")),
+    "which may be a fraction": "Time (%);Total Time (ms);Instances;Name\n1.234%;5;1;k\n",
+    "length <= 16": {
+        "warpwatchTimeline": 1,
+        "traceEvents": [kernel("k", 1, dimensions=dict.fromkeys("abcdefghijklmnopq", 1))],
+    },
     "one line (`jq -c`)": json.dumps(json.loads(TEXTS["phases.jsonl"].split("\n")[0]), indent=1),
 }
 
@@ -111,6 +116,13 @@ def test_a_directory_holds_a_trace_for_each_rank(tmp_path):
     assert totals(profile, Kind.PHASE) == {"step": (2, 18_000)}
     assert "README" in warnings(profile)
     assert (seen == sorted(seen), seen[-1]) == (True, 1)
+
+
+def test_a_files_name_that_is_not_utf8_can_be_saved_in_a_warning(tmp_path):
+    write(tmp_path, TRACE)
+    write(tmp_path, "notes", os.fsdecode(b"r\xe9sum\xe9"))
+    saved = load(write(tmp_path, file.encode(load(tmp_path))))
+    assert warnings(saved) == "passed over what is no trace: r\\xe9sum\\xe9"
 
 
 def test_a_directory_with_a_cut_trace_or_a_merged_copy_is_refused(tmp_path):

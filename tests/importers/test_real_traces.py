@@ -5,9 +5,10 @@ import numpy as np
 import pytest
 
 from tests.importers.files import rows, totals
+from tests.importers.replay import kernel_events
 from tests.support.agent import show, warpwatch
 from tests.support.traces import trace, truth
-from warpwatch.importers import kernel_events, load
+from warpwatch.importers import load
 
 FILES = [
     *("cpu-only", "ddp-v100-ns", "qwen-h100", "qwen-mi300", "recsys-a100", "rocprofv3-training"),

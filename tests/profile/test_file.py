@@ -95,6 +95,11 @@ def test_a_message_that_contradicts_itself_is_refused(cause):
         read(framed(message.SerializeToString()))
 
 
+def test_what_could_not_be_read_is_not_written():
+    with pytest.raises(InputError, match="would be over the limit of 1 MiB in one key or name"):
+        file.encode(aggregate([(KEYS[0]._replace(name="k" * 2**20), 0, 1, 1)]))
+
+
 def test_a_failed_save_leaves_the_old_file(tmp_path, monkeypatch):
     def full(_):
         raise OSError(28, "No space left on device")

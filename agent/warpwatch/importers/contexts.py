@@ -4,7 +4,7 @@ from functools import lru_cache
 
 from warpwatch.importers.columns import Numbered
 from warpwatch.importers.limits import checked_name
-from warpwatch.profile.keys import OTHER, Dimensions
+from warpwatch.profile.keys import OTHER, Dimensions, Key, Kind
 from warpwatch.profile.lift import MAX_VALUES, lift
 from warpwatch.profile.paths import PhasePath, round_dimension
 from warpwatch.profile.ranges import RangeRules
@@ -35,6 +35,11 @@ class Contexts:
         if context == len(self._depths):
             self._depths.append(self._depths[outer] + 1)
         return context
+
+    def key(self, context: int) -> Key:
+        """That of the phase itself."""
+        path, dimensions = self.resolve(context)
+        return Key(Kind.PHASE, path[-1], phase=path, dimensions=dimensions)
 
     def _label(self, name: str) -> int:
         template, values = lift(checked_name(name))

@@ -44,10 +44,9 @@ def aggregate(batches: Iterable[Events], facts: Mapping[str, object]) -> Profile
         profile.add_bytes(rows, sizes)
         seen += len(durations)
         coarse_clock &= not (durations % _MICROSECOND).any()
-        profile.note("device", *{key.device.model for key in batch.keys} - {""})
+        if models := {key.device.model for key in batch.keys} - {""}:
+            profile.note("device", *models)
         profile = bounded(profile, limits.MAX_KEYS)
-    if not profile.environment.get("device"):
-        profile.environment.pop("device", None)
     if coarse_clock and seen >= _ENOUGH_TO_TELL:
         profile.note("resolution_ns", str(_MICROSECOND))
     kernels = [key for key in profile.keys if key.kind is Kind.KERNEL]

@@ -80,7 +80,7 @@ def _load_directory(directory: Path, rules: RangeRules, progress: Progress) -> P
             try:
                 part = _load(path, rules, _share(progress, done, len(paths)))
             except Unrecognised:
-                skipped.append(path.name)
+                skipped.append(os.fsencode(path.name).decode(errors="backslashreplace"))
                 continue
         # A saved profile still names the format that it was made from.
         made_from = () if path.suffix == ".wwp" else part.environment.get("format", ())

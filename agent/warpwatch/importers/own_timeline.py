@@ -15,13 +15,14 @@ from warpwatch.importers.limits import Unreadable, checked_name
 from warpwatch.importers.source import Source
 from warpwatch.profile.keys import Device, Key, Kind
 from warpwatch.profile.profile import Profile
-from warpwatch.profile.ranges import RangeRules
+from warpwatch.profile.ranges import MAX_DIMENSIONS, MAX_PATH, RangeRules
 
 NAME = "Warpwatch timeline"
 SIGNATURE = re.compile(rb'\A\s*\{\s*"warpwatchTimeline"\s*:')
 
 _KINDS = {"kernel": Kind.KERNEL, "gpu_memcpy": Kind.COPY, "user_annotation": Kind.PHASE}
 _Count = Annotated[int, msgspec.Meta(ge=0, le=2**63 - 1)]
+_Dimensions = Annotated[dict[str, _Count], msgspec.Meta(max_length=MAX_DIMENSIONS)]
 _Extent = tuple[_Count, _Count, _Count]
 _Microseconds = Annotated[float, msgspec.Meta(gt=-1e15, lt=1e15)]
 
@@ -36,8 +37,8 @@ class _Event(msgspec.Struct, gc=False):
 
 
 class _Arguments(msgspec.Struct, gc=False):
-    phase: tuple[str, ...] = ()
-    dimensions: dict[str, _Count] = msgspec.field(default_factory=dict)
+    phase: Annotated[tuple[str, ...], msgspec.Meta(max_length=MAX_PATH)] = ()
+    dimensions: _Dimensions = msgspec.field(default_factory=dict)
     device: str = ""
     model: str = ""
     rank: str = ""

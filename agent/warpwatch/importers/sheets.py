@@ -68,7 +68,7 @@ def figures(sheet: Sheet, columns: Iterable[str], mark: str = "") -> list[dict[s
         (at, row[column])
         for at, row in sheet.rows
         for column in present
-        if number(row[column], ".") != number(row[column], ",")
+        if _figure(row[column], ".") != _figure(row[column], ",")
     )
     raise Unreadable(
         f"has {text!r} on line {at}, which may be a fraction or thousands: "
@@ -80,10 +80,14 @@ class _NotANumber(Exception):
     pass
 
 
+def _figure(cell: str, mark: str) -> Decimal | None:
+    return number(cell.removesuffix("%").strip(), mark)
+
+
 def _figures(at: int, row: dict[str, str], columns: list[str], mark: str) -> dict[str, Decimal]:
     values = {}
     for column in columns:
-        if (value := number(row[column].removesuffix("%").strip(), mark)) is not None:
+        if (value := _figure(row[column], mark)) is not None:
             values[column] = value
         elif row[column]:
             raise _NotANumber(at, row[column])

@@ -35,8 +35,7 @@ def summed(totals: Iterable[Total], rules: RangeRules) -> Profile:
             raise Unreadable(f"gives {total.name[:60]!r} a figure that is out of range")
         key = Key(total.kind, limits.checked_name(total.name))
         if total.kind is Kind.PHASE:
-            path, dimensions = contexts.resolve(contexts.inside(0, contexts.label(total.name)))
-            key = Key(Kind.PHASE, path[-1], phase=path, dimensions=dimensions)
+            key = contexts.key(contexts.inside(0, contexts.label(total.name)))
         row = add_total(profile, key, total.count, total.ns, total.extremes)
         profile.bytes[row] += total.bytes
         profile = bounded(profile, limits.MAX_KEYS)

@@ -76,8 +76,7 @@ class Timeline:
             contexts[index] = self._contexts.inside(outer, int(labels[index]))
         for part in _batches(len(labels)):
             distinct, rows = np.unique(contexts[:-1][part], return_inverse=True)
-            phases = map(self._contexts.resolve, distinct.tolist())
-            keys = [Key(Kind.PHASE, path[-1], phase=path, dimensions=d) for path, d in phases]
+            keys = [*map(self._contexts.key, distinct.tolist())]
             yield Events(keys, rows, starts[part] + epoch, ends[part] - starts[part])
 
         subjects, geometries, starts, durations, links = self._work.columns()

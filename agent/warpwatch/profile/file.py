@@ -26,9 +26,18 @@ class TooLarge(InputError):
 
 
 def encode(profile: Profile) -> bytes:
+    """Raises TooLarge rather than make what could not be read."""
+    from warpwatch.profile import wire
     from warpwatch.profile.messages import to_message
 
-    body = zlib.compress(to_message(profile).SerializeToString(deterministic=True))
+    message = to_message(profile).SerializeToString(deterministic=True)
+    try:
+        if len(message) > MAX_BYTES:
+            raise wire.OverLimit(f"{MAX_BYTES >> 20} MiB")
+        wire.split(message)
+    except wire.OverLimit as limit:
+        raise TooLarge(f"the profile would be over the limit of {limit}") from None
+    body = zlib.compress(message)
     return _HEADER.pack(MAGIC, VERSION, len(body)) + body
 
 

@@ -2,6 +2,7 @@
 
 import re
 
+from warpwatch.profile.paths import round_up
 from warpwatch.profile.ranges import IDENTIFIER, NUMBER
 
 MAX_TEMPLATE = 256
@@ -38,11 +39,6 @@ def lift(name: str) -> tuple[str, tuple[int, ...]]:
             template += IDENTIFIER.encode()
         else:
             template += NUMBER.encode()
-            values.append(_as_recorded(int(token["digits"])))
+            values.append(round_up(int(token["digits"]), _FLOAT_BITS))
     template += text[at : at + MAX_TEMPLATE]
     return template[:MAX_TEMPLATE].decode(errors="replace"), tuple(values[:MAX_VALUES])
-
-
-def _as_recorded(number: int) -> int:
-    spare = max(number.bit_length() - _FLOAT_BITS, 0)
-    return -(-number >> spare) << spare

@@ -11,13 +11,12 @@ from warpwatch.profile.arrays import Ints
 from warpwatch.profile.histograms import BUCKETS, LONGEST_NS
 from warpwatch.profile.keys import Device, Key, Kind
 from warpwatch.profile.profile import Profile
-from warpwatch.profile.ranges import MAX_DIMENSIONS
+from warpwatch.profile.ranges import MAX_DIMENSIONS, MAX_PATH
 from warpwatch.v1 import profile_pb2
 
 Entries = Sequence[profile_pb2.Entry]
 
 _ROWS_AT_ONCE = 1024
-_MAX_PATH = 256
 _GEOMETRY_LENGTHS = {Kind.KERNEL: (0, 7), Kind.COPY: (0, 1), Kind.PHASE: (0,)}
 
 
@@ -121,7 +120,7 @@ def _add(profile: Profile, rows: Ints, entries: Entries, starts: Ints) -> None:
 
 
 def _key(entry: profile_pb2.Entry, strings: list[str]) -> Key:
-    if len(entry.phase) > _MAX_PATH or len(entry.dimensions) > MAX_DIMENSIONS:
+    if len(entry.phase) > MAX_PATH or len(entry.dimensions) > MAX_DIMENSIONS:
         raise ValueError("an entry has too many phases or dimensions")
     try:
         key = Key(

@@ -11,12 +11,14 @@ EXACT_UP_TO = 1024
 SIGNIFICANT_BITS = 7
 
 
+def round_up(value: int, significant_bits: int) -> int:
+    spare = max(value.bit_length() - significant_bits, 0)
+    return -(-value >> spare) << spare
+
+
 def round_dimension(value: int) -> int:
     """Rounds up by under 1.6%, so that a length that grows every step has few values."""
-    if value <= EXACT_UP_TO:
-        return value
-    spare = value.bit_length() - SIGNIFICANT_BITS
-    return -(-value >> spare) << spare
+    return value if value <= EXACT_UP_TO else round_up(value, SIGNIFICANT_BITS)
 
 
 class PhasePath(NamedTuple):

@@ -15,6 +15,7 @@ from warpwatch.errors import InputError
 NUMBER = "\x01"
 IDENTIFIER = "\x02"
 MAX_DIMENSIONS = 16
+MAX_PATH = 256
 
 
 class Reading(NamedTuple):
