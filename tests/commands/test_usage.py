@@ -33,11 +33,13 @@ def test_every_command_that_is_listed_has_help():
         ("diff a.wwp", "missing argument 'AFTER'. See `warpwatch diff -h`."),
         ("show a.wwp --top 0", "--top: expected a whole number from 1 to"),
         ("top --dir . --api unix:x", "choose one of --api and --dir"),
+        pytest.param("show a.wwp --top " + "x" * 5000, "--top: expected", id="long"),
     ],
 )
 def test_a_mistake_gets_one_line(files, arguments, message):
     (line,) = warpwatch(*arguments.split(), cwd=files, status=2).stderr.splitlines()
     assert line.startswith(f"warpwatch: {message}")
+    assert len(line) < 1000
 
 
 @pytest.mark.parametrize("arguments", ["--version", "run --dir . true"])

@@ -21,9 +21,9 @@ def agent(**flags: str | None) -> None:
     Each flag is also a variable (--max-series is WARPWATCH_MAX_SERIES) and a key in the settings
     file (max_series).
     """
+    settings = options.start(flags)
     # Blocked before any thread exists, so that each one arrives where it is waited for.
     signal.pthread_sigmask(signal.SIG_BLOCK, STOP_SIGNALS)
-    settings = options.start(flags)
 
     from warpwatch.commands.saving import check_output, save_output
     from warpwatch.daemon.service import serve

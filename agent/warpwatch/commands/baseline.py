@@ -81,8 +81,9 @@ def promote(
     api: Sequence[str],
 ) -> None:
     """Make baselines that fit a ConfigMap, from a good release's agents or saved profiles."""
+    saved = (profile for _, profile in reading.each(files, config))
     pulled = connecting.pull(access, api, last) if api or access.dir or not files else ()
-    groups = promotion.by_models(chain(reading.each(files, config), pulled))
+    groups = promotion.by_models(chain(saved, pulled))
     if not (models := sorted({model for found in groups for model in found})):
         raise InputError("no kernels were recorded, so there is nothing to promote")
     single = output.suffix == ".wwp"

@@ -10,6 +10,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NoReturn
 
+from warpwatch.capture.hooks import recording_environment, with_adapters
 from warpwatch.commands import signals
 from warpwatch.errors import InputError
 
@@ -26,6 +27,10 @@ def original_environment() -> dict[str, str]:
     entries = os.fsdecode(Path("/proc/self/environ").read_bytes()).split("\0")
     pairs = (entry.partition("=") for entry in entries)
     return {name: value for name, equals, value in pairs if name and equals}
+
+
+def recorded_environment(directory: Path, adapters: Sequence[str] = ()) -> dict[str, str]:
+    return recording_environment(with_adapters(original_environment(), adapters), directory)
 
 
 def private_directory() -> tempfile.TemporaryDirectory[str]:
@@ -80,6 +85,11 @@ class Child:
                 os.kill(self.pid, received.si_signo)
         pid, status = os.waitpid(self.pid, os.WNOHANG)
         return os.waitstatus_to_exitcode(status) if pid else None
+
+    def finish(self) -> int:
+        while (code := self.wait()) is None:
+            pass
+        return code
 
 
 def replace_with(command: Sequence[str], environment: Mapping[str, str]) -> NoReturn:

@@ -10,9 +10,8 @@ from pathlib import Path
 import click
 from rich.live import Live
 
-from warpwatch.capture.hooks import recording_environment
 from warpwatch.commands import options, printing
-from warpwatch.commands.child import Child, original_environment, private_directory
+from warpwatch.commands.child import Child, private_directory, recorded_environment
 from warpwatch.commands.saving import check_output, save_output
 from warpwatch.commands.story import Story
 from warpwatch.daemon.baseline import options_of
@@ -52,7 +51,7 @@ def demo(seconds: float | None, **flags: str | None) -> None:
         printing.draw(f"Metrics: http://{service.address}/metrics   Ctrl-C stops the demo.")
         story = Story(service, options_of(settings), seconds)
         workload = [sys.executable, "-P", "-m", "warpwatch.demo_workload"]
-        child.start(workload, recording_environment(original_environment(), directory))
+        child.start(workload, recorded_environment(directory))
         code = None
         try:
             with Live(console=console, auto_refresh=False, transient=True) as live:

@@ -7,9 +7,14 @@ from pathlib import Path
 import click
 from rich.text import Text
 
-from warpwatch.capture.hooks import default_directory, recording_environment, with_adapters
+from warpwatch.capture.hooks import default_directory
 from warpwatch.commands import options, printing
-from warpwatch.commands.child import Child, original_environment, private_directory
+from warpwatch.commands.child import (
+    Child,
+    original_environment,
+    private_directory,
+    recorded_environment,
+)
 from warpwatch.daemon.service import serve
 from warpwatch.daemon.settings import Settings
 from warpwatch.doctor import adapters, gpu, host, trial
@@ -65,11 +70,9 @@ def _try(child: Child, command: Sequence[str], path: Path, settings: Settings) -
             trial_settings, Path(directory), listen=None, keeps_profile=True, quiet=True
         ) as service,
     ):
-        base = with_adapters(original_environment(), settings.adapters)
-        environment = recording_environment(base, Path(directory))
+        environment = recorded_environment(Path(directory), settings.adapters)
         child.start(command, environment, output=sys.stderr.fileno())
-        while (code := child.wait()) is None:
-            pass
+        code = child.finish()
     agent = service.agent
     return [
         *loadable(path),

@@ -25,6 +25,8 @@ _COMMANDS = {
     "baseline": "Show, set, reset or promote a baseline.",
     "doctor": "Find out why nothing is recorded.",
 }
+_END_OF_A_MESSAGE = 450
+"""Characters kept at each end: a message can quote a value of any length."""
 
 
 class _Commands(click.Group):
@@ -62,10 +64,14 @@ def main() -> None:
         _refuse(message[0].lower() + message[1:] + where)
     except InputError as error:
         _refuse(str(error))
+    except MemoryError:
+        _refuse("out of memory")
     except click.Abort:
         sys.exit(128 + signal.SIGINT)
 
 
 def _refuse(message: str) -> NoReturn:
+    if len(message) > 2 * _END_OF_A_MESSAGE:
+        message = f"{message[:_END_OF_A_MESSAGE]} ... {message[-_END_OF_A_MESSAGE:]}"
     print("warpwatch:", *message.splitlines(), file=sys.stderr)
     sys.exit(2)

@@ -26,13 +26,13 @@ config = click.option(
 def read(paths: Sequence[Path], config: str | None) -> Profile:
     """Adds the files together."""
     profiles = each(paths, config)
-    whole = next(profiles)
-    for profile in profiles:
-        whole.merge(profile)
+    _, whole = next(profiles)
+    for path, profile in profiles:
+        importers.add(whole, profile, path)
     return whole
 
 
-def each(paths: Sequence[Path], config: str | None) -> Iterator[Profile]:
+def each(paths: Sequence[Path], config: str | None) -> Iterator[tuple[Path, Profile]]:
     """Warnings and progress go to standard error."""
     chosen = settings.load({"config": config}, os.environ)
     rules = RangeRules(chosen.phase_rules, chosen.ignore_dimensions)
@@ -43,7 +43,7 @@ def each(paths: Sequence[Path], config: str | None) -> Iterator[Profile]:
             profile = importers.load(source, rules, progress)
         for warning in profile.environment.get("warning", ()):
             warn(f"{path}: {warning}")
-        yield profile
+        yield path, profile
 
 
 def _warn_of_repeats(paths: Sequence[Path]) -> None:

@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING
 
 import click
 
-from warpwatch.capture.hooks import agent_is_reading, recording_environment, with_adapters
+from warpwatch.capture.hooks import agent_is_reading
 from warpwatch.commands import options
 from warpwatch.commands.child import (
     Child,
     exit_like,
-    original_environment,
     private_directory,
+    recorded_environment,
     replace_with,
 )
 from warpwatch.daemon.settings import FIELDS, Settings, flag
@@ -61,11 +61,6 @@ def run(command: Sequence[str], **flags: str | None) -> None:
     exit_like(_record(command, settings, listens=flags["listen"] is not None))
 
 
-def _environment(settings: Settings, directory: Path) -> dict[str, str]:
-    base = with_adapters(original_environment(), settings.adapters)
-    return recording_environment(base, directory)
-
-
 def _hand_over(
     command: Sequence[str], settings: Settings, directory: Path, flags: options.Flags
 ) -> None:
@@ -74,7 +69,7 @@ def _hand_over(
             raise InputError(f"with --dir, the agent there does the reading: give it {flag(name)}")
     if not agent_is_reading(directory):
         log.warning("nothing is recorded until you start: warpwatch agent --dir %s", directory)
-    replace_with(command, _environment(settings, directory))
+    replace_with(command, recorded_environment(directory, settings.adapters))
 
 
 def _record(command: Sequence[str], settings: Settings, listens: bool) -> int:
@@ -93,9 +88,8 @@ def _record(command: Sequence[str], settings: Settings, listens: bool) -> int:
         if service.address:
             scheme = "https" if settings.metrics_cert else "http"
             print(f"warpwatch: serving {scheme}://{service.address}/metrics", file=sys.stderr)
-        child.start(command, _environment(settings, Path(directory)))
-        while (code := child.wait()) is None:
-            pass
+        child.start(command, recorded_environment(Path(directory), settings.adapters))
+        code = child.finish()
     profile = service.agent.profile()
     if service.agent.collector.left_running:
         log.warning("processes that the command left running are no longer recorded")
