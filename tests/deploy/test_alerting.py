@@ -125,7 +125,9 @@ def fleet(tmp_path_factory):
         judged = 'warpwatch_kernel_expected_seconds_total{kernel="attention"}'
         wait_for(lambda: len(made.store.query(judged)) == 5, 120)
         wait_for(lambda: made.store.query('release:warpwatch_seen:timestamp{workload="chat-api"}'))
-        made.device = made.store.query("warpwatch_device_info")[0].labels["device"]
+        made.device = wait_for(lambda: made.store.query("warpwatch_device_info"))[0].labels[
+            "device"
+        ]
         made.before = made.agents["reshapes"].metrics()
         made.set_work("reshapes", LARGER)
         made.set_work("slows", SLOWER)
@@ -153,8 +155,18 @@ def test_a_change_of_shapes_alone_is_no_regression(fleet):
 
     wait_for(lambda: fleet.received("ReleaseSlower"), 120)
     wait_for(lambda: mean(fleet.agents["reshapes"].metrics()) > 2 * mean(fleet.before), 120)
-    assert fleet.store.value('warpwatch_baseline_uncovered_ratio{workload="reshapes"}') < 0.1
+    # A scrape that takes over its second leaves a gap.
+    uncovered = 'warpwatch_baseline_uncovered_ratio{workload="reshapes"}'
+    assert wait_for(lambda: fleet.store.query(uncovered))[0].value < 0.1
     assert not fleet.received("KernelRegression", workload="reshapes")
+
+
+def has_data(store, query):
+    now = time.time()
+    rows = api(store, "query_range", query=query, start=now - 10, end=now, step=2)["result"]
+    return any(
+        point[1] != "NaN" for row in rows for point in row.get("values") or row["histograms"]
+    )
 
 
 @pytest.mark.parametrize("kind", ["classic", "native"])
@@ -162,20 +174,23 @@ def test_every_panel_and_variable_has_data(fleet, kind):
     wait_for(lambda: fleet.received("KernelRegression", workload="chat-api"), 120)
     variables = dict.fromkeys(("namespace", "workload", "pod"), ".*")
     variables |= {"kernel": "attention", "__rate_interval": "10s"}
-    titles, shown, now = set(), set(), time.time()
+    queries = [each for board in dashboards(kind) for each in panel_queries(board, **variables)]
+    empty = {title for title, _ in queries}
+
+    def still_empty():
+        for title, query in queries:
+            if title in empty and has_data(fleet.store, query):
+                empty.remove(title)
+        return empty
+
+    assert all(api(fleet.store, "query", query=query) for _, query in queries)
+    wait_for(lambda: still_empty() == NOTHING_TO_SHOW, 60)
     for dashboard in dashboards(kind):
-        for title, query in panel_queries(dashboard, **variables):
-            rows = api(fleet.store, "query_range", query=query, start=now - 10, end=now, step=2)
-            points = [p for row in rows["result"] for p in row.get("values") or row["histograms"]]
-            titles.add(title)
-            if any(point[1] != "NaN" for point in points):
-                shown.add(title)
         for variable in dashboard["templating"]["list"][1:]:
             series, label = re.fullmatch(r"label_values\((.*), (\w+)\)", variable["query"]).groups()
             assert api(
                 fleet.store, f"label/{label}/values", **{"match[]": filled(series, **variables)}
             )
-    assert titles - shown == NOTHING_TO_SHOW
 
 
 def test_every_rule_evaluates_and_dcgm_fills_in_for_the_agent(fleet):
