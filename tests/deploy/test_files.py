@@ -39,11 +39,19 @@ def test_the_chart_has_the_agents_version():
         ({"capture": "false"}, "capture"),
         ({"segments": {"sizeMiB": 1}}, "sizeMiB"),
         ({"settings": {"capture": False}}, "capture"),
+        ({"settings": {"budgte": 2}}, "budgte"),
     ],
 )
 def test_wrong_values_are_refused(values, complaint):
     with pytest.raises(AssertionError, match=complaint):
         chart.render(**values)
+
+
+def test_the_chart_knows_every_setting_that_it_does_not_set_itself():
+    schema = json.loads((chart.CHART / "values.schema.json").read_text())
+    elsewhere = {"capture", "dir", "listen", "segment_size", "adapters", "phase_rules"}
+    known = schema["properties"]["settings"]["propertyNames"]["enum"]
+    assert set(known) == settings.FIELDS.keys() - elsewhere
 
 
 def test_the_agent_reads_the_settings_that_the_chart_writes(tmp_path):
