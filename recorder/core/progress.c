@@ -1,5 +1,7 @@
 #include "progress.h"
 
+#include "thread.h"
+
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
@@ -10,12 +12,12 @@ uint64_t ww_wait_begin(void) {
     if (!ww_load(&segment->recording, acquire) || ww_views_off(segment) & WW_VIEW_KERNELS)
         return 0;
     ww_count(WW_WAITS_BEGUN, 1);
-    return ww_now();
+    return ww_time();
 }
 
 void ww_wait_end(uint64_t began) {
     if (began) {
-        ww_count(WW_WAIT_NS, ww_now() - began);
+        ww_count(WW_WAIT_NS, ww_time_since(began));
         ww_count(WW_WAITS_ENDED, 1);
     }
 }

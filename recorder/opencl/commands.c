@@ -1,4 +1,5 @@
 /* Kernel launches, copies and waits. */
+#include "../core/thread.h"
 #include "kernels.h"
 #include "pending.h"
 
@@ -13,7 +14,7 @@ static uint32_t at_most(uint64_t value, uint32_t limit) {
 static void launched(struct ww_cl_command *command, void *kernel, uint32_t dimensions,
                      const size_t *global, const size_t *local) {
     struct ww_record *record = &command->record;
-    ww_count(WW_LAUNCH_NS, (ww_now() - record->start) * record->weight);
+    ww_count(WW_LAUNCH_NS, ww_time_since(record->start) * record->weight);
     uint32_t *grid[] = {&record->grid[0], &record->grid[1], &record->grid_z};
     for (uint32_t i = 0; i < 3; i++) {
         size_t items = !global ? 0 : i < dimensions ? global[i] : 1;

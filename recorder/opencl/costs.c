@@ -7,6 +7,7 @@
 #define PASSING_NS 20
 #define PROFILING_NS 110
 #define WAIT_NS 70
+#define AROUND_TIMED_NS 30
 
 /* Work that took longer was descheduled. */
 #define LONGEST_NS 20000
@@ -16,7 +17,7 @@ __thread int ww_cl_until_gauged __attribute__((tls_model("initial-exec")));
 /* A callback can run inside the call that sets it, and must not be charged twice. */
 static __thread bool timing __attribute__((tls_model("initial-exec")));
 
-__attribute__((noinline)) void ww_cl_charge_profiling(const void *handle) {
+__attribute__((noinline)) void ww_cl_charge_standing(const void *handle) {
     const struct ww_cl_queue *queue = ww_cl_queue_find(handle);
     bool forced = queue && queue->forced;
     ww_count(WW_STANDING_NS, WW_CL_GAUGED * (PASSING_NS + (forced ? PROFILING_NS : 0)));
@@ -31,7 +32,7 @@ uint64_t ww_cl_timing_begin(bool gauged) {
 
 void ww_cl_timing_end(uint64_t began, uint32_t weight) {
     if (began) {
-        uint64_t taken = ww_now() - began;
+        uint64_t taken = ww_now() - began + AROUND_TIMED_NS;
         timing = false;
         ww_charge(WW_CL_GAUGED * (taken < LONGEST_NS ? taken : LONGEST_NS), weight);
     }

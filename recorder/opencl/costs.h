@@ -11,14 +11,14 @@
 
 extern __thread int ww_cl_until_gauged __attribute__((tls_model("initial-exec")));
 
-void ww_cl_charge_profiling(const void *queue);
+void ww_cl_charge_standing(const void *queue);
 
 /* For every command, traced or not. True for one that is gauged. */
 static inline bool ww_cl_gauges(const void *queue) {
     if (WW_LIKELY(--ww_cl_until_gauged >= 0))
         return false;
     ww_cl_until_gauged = WW_CL_GAUGED - 1;
-    ww_cl_charge_profiling(queue);
+    ww_cl_charge_standing(queue);
     return true;
 }
 

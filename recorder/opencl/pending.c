@@ -55,7 +55,7 @@ struct ww_cl_command *ww_cl_command_create(void *handle, enum ww_kind kind, void
     }
     ww_cl_timing_end(timing, weight);
     if (command)
-        command->record.start = ww_now();
+        command->record.start = ww_time();
     return command;
 }
 
