@@ -13,14 +13,14 @@ def test_overlapping_kernels_count_once_in_any_order(batches):
     busy = BusyTime(0)
     for batch in batches:
         starts, durations = np.array(batch).T
-        busy.add(starts, starts + durations, np.ones_like(starts))
+        busy.add(starts, durations, np.ones_like(starts))
     moments = {t for batch in batches for start, n in batch for t in range(start, start + n)}
     assert busy.seconds()[0] == len(moments) / 1e9
 
 
 def test_sampled_busy_time_is_weighted_and_never_passes_the_clock():
     busy = BusyTime(0)
-    busy.add(np.array([0, 10**9]), np.array([10**8, 11 * 10**8]), np.array([10, 20]))
+    busy.add(np.array([0, 10**9]), np.array([10**8, 10**8]), np.array([10, 20]))
     busy.watched = 2.5
     assert busy.seconds() == (2.5, 0)
     busy.watched = 10

@@ -4,7 +4,7 @@ import numpy as np
 
 from warpwatch.profile.arrays import Ints, common, distinct
 
-_REMEMBERED = 32768
+_REMEMBERED, _SPARE = 24576, 8192
 """Stretches of work that a late record is compared with. Overlap with older ones counts twice."""
 _LATENESS = 2.0
 
@@ -14,12 +14,12 @@ class BusyTime:
         self.created_ns = created_ns
         self.watched = 0.0
         """Seconds for which the device's kernels have been recorded."""
-        self._starts: Ints = np.zeros(0, np.int64)
-        self._ends: Ints = np.zeros(0, np.int64)
-        self._seen_ns = self._inferred_ns = 0
+        self._stretches = np.empty((2, _REMEMBERED + _SPARE), np.int64)
+        self._used = self._seen_ns = self._inferred_ns = 0
         self._busy = self._idle = 0.0
 
-    def add(self, starts: Ints, ends: Ints, weights: Ints) -> None:
+    def add(self, starts: Ints, durations: Ints, weights: Ints) -> None:
+        ends = starts + durations
         if only := common(weights):
             self._cover(starts, ends, only)
             return
@@ -35,22 +35,32 @@ class BusyTime:
         return self._busy, self._idle
 
     def _cover(self, starts: Ints, ends: Ints, weight: int) -> None:
-        first = int(np.searchsorted(self._ends, starts.min()))
-        before = int((self._ends[first:] - self._starts[first:]).sum())
+        old_starts, old_ends = self._stretches[:, : self._used]
+        first = int(old_ends.searchsorted(starts.min()))
+        before = int((old_ends[first:] - old_starts[first:]).sum())
         # Sorted apart, starts and ends still show every moment at which nothing runs.
-        starts = _ordered(np.concatenate([self._starts[first:], starts]))
-        ends = _ordered(np.concatenate([self._ends[first:], ends]))
-        edge = np.ones(len(starts) + 1, bool)
-        np.greater(starts[1:], ends[:-1], out=edge[1:-1])
-        starts, ends = starts[edge[:-1]], ends[edge[1:]]
-        added = int(ends.sum() - starts.sum()) - before
+        starts = _ordered(np.concatenate([old_starts[first:], starts]))
+        ends = _ordered(np.concatenate([old_ends[first:], ends]))
+        gaps = (starts[1:] > ends[:-1]).nonzero()[0]
+        starts = np.concatenate([starts[:1], starts[1:].take(gaps)])
+        ends = np.concatenate([ends.take(gaps), ends[-1:]])
+        added = int((ends - starts).sum()) - before
         self._seen_ns += added
         self._inferred_ns += added * (weight - 1)
-        self._starts = np.concatenate([self._starts[:first], starts])[-_REMEMBERED:]
-        self._ends = np.concatenate([self._ends[:first], ends])[-_REMEMBERED:]
+        self._remember(first, starts[-_REMEMBERED:], ends[-_REMEMBERED:])
+
+    def _remember(self, kept: int, starts: Ints, ends: Ints) -> None:
+        if kept + len(starts) > _REMEMBERED + _SPARE:
+            recent = self._stretches[:, kept + len(starts) - _REMEMBERED : kept]
+            kept = recent.shape[1]
+            self._stretches[:, :kept] = recent
+        self._used = kept + len(starts)
+        self._stretches[0, kept : self._used] = starts
+        self._stretches[1, kept : self._used] = ends
 
 
 def _ordered(values: Ints) -> Ints:
-    if (values[1:] < values[:-1]).any():
-        values.sort()
+    if descents := np.count_nonzero(values[1:] < values[:-1]):
+        # A stable sort merges long runs at once, but is slow on short ones.
+        values.sort(kind="stable" if descents < 64 else None)
     return values

@@ -9,17 +9,15 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 
-import numpy as np
-
 from warpwatch.capture import cuda, layout
 from warpwatch.capture.activity import Ranks
 from warpwatch.capture.adapters import History
 from warpwatch.capture.decoder import Decoder
 from warpwatch.capture.devices import Devices
 from warpwatch.capture.directory import OPEN_FLAGS, Directory
+from warpwatch.capture.native import Scratch
 from warpwatch.capture.pacer import EVERYTHING
 from warpwatch.capture.process import Process
-from warpwatch.capture.reader import BATCH_RECORDS
 from warpwatch.capture.segment import Segment, SegmentError, is_locked
 from warpwatch.errors import InputError
 from warpwatch.profile.ranges import RangeRules
@@ -32,6 +30,7 @@ MAX_PROCESSES = 512
 
 _ABANDONED_AFTER = 2
 _RETRY_AFTER = 5
+_FILE_TIME_STEP_NS = 20_000_000
 
 
 @dataclass(slots=True)
@@ -57,14 +56,14 @@ class Collector:
         """`max_labels` bounds the ranks, and the devices, that have metrics of their own."""
         self._directory = directory
         self._rules = rules
-        self._scratch = np.empty((BATCH_RECORDS, layout.RECORD_BYTES // 8), np.uint64)
+        self._scratch = Scratch()
         self._files: dict[str, _File] = {}
         self._unfinished: dict[str, float] = {}
         self._open_files = 0
-        self.decoder = Decoder(max_keys)
+        self._listed: int | None = None
         self.ranks = Ranks(max_labels)
         self.devices = Devices(max_labels)
-        self.decoder.listeners.append(self.devices.take)
+        self.decoder = Decoder(max_keys, self.devices)
         self.budget = EVERYTHING
         self.views_off = layout.Control().views_off
         self.ended: Counter[str] = Counter()
@@ -91,17 +90,39 @@ class Collector:
             for file in sorted(self._files.values(), key=lambda file: file.fd < 0):
                 if file.fd >= 0 or self._open(file):
                     self._visit(file)
+            self.decoder.aggregate()
         watching = () if self.views_off & layout.View.KERNELS else self.processes()
         in_use = {device.id for process in watching for device in process.tables.device_details}
         self.devices.watch(in_use, time.monotonic())
         self.ranks.expire({process.rank for process in self.processes()}, time.monotonic())
+
+    def keep_up(self) -> bool:
+        """Only makes room in the segments, until the next `poll`. Returns False if one is due."""
+        if self._listed is None or self._version() != self._listed:
+            return False
+        try:
+            for file in self._files.values():
+                if file.process:
+                    file.process.drain(self._scratch, alive=True)
+        except (OSError, SegmentError):
+            return False
+        return True
 
     def close(self) -> None:
         self.left_running = self._open_files
         for file in self._files.values():
             self._close(file)
 
+    def _version(self) -> int | None:
+        """None just after the directory has changed, when it could again at the same file time."""
+        try:
+            changed = os.stat(self._directory.path).st_ctime_ns
+        except OSError:
+            return None
+        return changed if time.time_ns() - changed > _FILE_TIME_STEP_NS else None
+
     def _discover(self) -> None:
+        self._listed = self._version()
         names = set(self._directory.names())
         for name in names - self._files.keys():
             if name.endswith(".wws"):
@@ -140,6 +161,7 @@ class Collector:
             # Asked first: once the lock is free, one more pass has read all that was written.
             alive = is_locked(file.fd)
             if process := file.process:
+                process.read_counters()
                 process.drain(self._scratch, alive)
                 process.read_adapters(self.adapters)
                 process.steer(self.budget, self.views_off)

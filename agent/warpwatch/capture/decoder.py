@@ -8,38 +8,39 @@ import numpy as np
 from numpy.typing import NDArray
 
 from warpwatch.capture import layout
-from warpwatch.capture.index import MISSING, HashIndex
-from warpwatch.capture.reader import INVALID, Events, Reader
+from warpwatch.capture.devices import Devices
+from warpwatch.capture.index import HashIndex
+from warpwatch.capture.native import BATCH_RECORDS, Scratch, Tally
+from warpwatch.capture.reader import INVALID, KEPT_EVENTS, Events, Reader
 from warpwatch.capture.segment import Slots
 from warpwatch.capture.tables import Tables
 from warpwatch.profile.arrays import Ints, distinct
 from warpwatch.profile.keys import Dimensions, Key, Kind, without_name
 from warpwatch.profile.profile import Profile
 
-Mask = NDArray[np.bool_]
-
 _MAX_INDEXED = 2**18 - 2**15
 _NEW_KEYS_IN_A_HURRY = 512
 
 
 class Decoded(NamedTuple):
-    """A batch's valid events, whose rows are those of `profile`."""
+    """A batch's valid events, whose rows are those of `keys`, and where they lie in its slots."""
 
     events: Events
+    positions: NDArray[np.uint16]
     slots: Slots
     tables: Tables
-    profile: Profile
+    keys: list[Key]
 
 
 class Decoder:
     """Once `profile` has `max_keys`, new shapes are folded into a coarse key until a restart."""
 
-    def __init__(self, max_keys: int) -> None:
-        self._max_keys = max_keys
-        self._fine, self._coarse = Reader(coarse=False), Reader(coarse=True)
+    def __init__(self, max_keys: int, devices: Devices) -> None:
+        self._max_keys, self._devices = max_keys, devices
+        self._reader = Reader()
         self.read: Counter[Kind] = Counter()
         self.coarsened = 0
-        self.listeners: list[Callable[[Decoded], None]] = []
+        self.listener: Callable[[Decoded], None] | None = None
         self.restart()
 
     @property
@@ -47,65 +48,65 @@ class Decoder:
         return len(self.profile.keys) >= self._max_keys
 
     def restart(self) -> None:
+        assert not self._reader.kept
         self.profile = Profile()
         self._index = HashIndex()
+        self._devices.forget_rows()
 
-    def add(self, slots: Slots, tables: Tables, hurry: bool = False) -> None:
+    def add(self, batch: Scratch, tables: Tables, hurry: bool = False) -> None:
         """In a hurry, few new shapes are taken in: losing a shape is better than losing records."""
-        events = self._fine.read(slots, tables, self._index)
-        if events.rows.min(initial=0) < 0:
-            events = self._settle(slots, tables, hurry)
-        if not len(events.rows):
-            return
-        starts = events.starts + tables.header.unix_offset
-        self.profile.add(events.rows, starts, events.durations, events.weights)
-        kinds = events.sources.astype(np.uint8)
-        copies = np.flatnonzero(kinds == Kind.COPY.value)
-        self.profile.add_bytes(events.rows[copies], events.sizes[copies] * events.weights[copies])
-        for kind in Kind:
-            self.read[kind] += int(np.count_nonzero(kinds == kind.value))
-        for listener in self.listeners:
-            listener(Decoded(events, slots, tables, self.profile))
-
-    def _settle(self, slots: Slots, tables: Tables, hurry: bool) -> Events:
-        """Gives a row to every event that is valid, and leaves out the others."""
+        reader = self._reader
+        if reader.kept + BATCH_RECORDS > KEPT_EVENTS:
+            self.aggregate()
         if len(self._index) > _MAX_INDEXED:
             self._index = HashIndex()
-        contexts = slots.view(np.uint8)[:, 0] == layout.CONTEXT
-        tables.plan(distinct(slots.view(np.uint16)[contexts, 1].astype(np.int64)).tolist())
-        room = max(0, self._max_keys - len(self.profile.keys))
-        events = self._learn(slots, tables, min(room, _NEW_KEYS_IN_A_HURRY) if hurry else room)
-        if (unknown := events.rows == MISSING).any():
-            self.coarsened += int(unknown.sum())
-            events.rows[unknown] = self._learn_coarse(slots, tables, unknown)
-        valid = events.rows != INVALID
-        if valid.all():
-            return events
-        self.profile.dropped["damaged"] += len(valid) - int(valid.sum())
-        return Events(*(column[valid] for column in events))
+        tally = reader.read(batch, tables, self._index, self.full)
+        if tally.misses:
+            tally = self._learn(batch, tables, tally, hurry)
+        self.coarsened += tally.folded
+        self.read[Kind.KERNEL] += tally.events - tally.copies - tally.phases
+        if tally.phases:
+            self.read[Kind.PHASE] += tally.phases
+        if tally.copies:
+            self.read[Kind.COPY] += tally.copies
+            self.profile.add_bytes(*reader.copies[: tally.copies].T)
+        if tally.damaged:
+            self.profile.dropped["damaged"] += tally.damaged
+        reader.kept += tally.events
+        if self.listener and tally.events:
+            events = reader.events(reader.kept - tally.events, reader.kept)
+            positions = reader.positions[: tally.events]
+            self.listener(Decoded(events, positions, batch.slots, tables, self.profile.keys))
 
-    def _learn(self, slots: Slots, tables: Tables, limit: int) -> Events:
-        events = self._fine.read(slots, tables, self._index)
-        if limit and self._admit(events, events.rows == MISSING, slots, tables, limit):
-            return self._fine.read(slots, tables, self._index)
-        return events
+    def aggregate(self) -> None:
+        """Brings the profile up to date. Batches wait for it, as numpy is slow on small ones."""
+        if self._reader.kept:
+            events, self._reader.kept = self._reader.events(0, self._reader.kept), 0
+            self.profile.add(*events)
+            self._devices.take(self.profile.keys, events)
 
-    def _learn_coarse(self, slots: Slots, tables: Tables, chosen: Mask) -> Ints:
-        events = self._coarse.read(slots, tables, self._index)
-        if self._admit(events, chosen & (events.rows == MISSING), slots, tables, None):
-            events = self._coarse.read(slots, tables, self._index)
-        return events.rows[chosen]
+    def _learn(self, batch: Scratch, tables: Tables, tally: Tally, hurry: bool) -> Tally:
+        """Gives every record a row, or finds it damaged."""
+        if tables.plan(_phases(batch.slots, self._reader.misses[: tally.misses, 1]).tolist()):
+            tally = self._reader.read(batch, tables, self._index, self.full)
+        if not self.full:
+            room = self._max_keys - len(self.profile.keys)
+            self._admit(batch, tables, tally, min(room, _NEW_KEYS_IN_A_HURRY) if hurry else room)
+            tally = self._reader.read(batch, tables, self._index, fold=True)
+        if tally.misses:
+            self._admit(batch, tables, tally, None)
+            tally = self._reader.read(batch, tables, self._index, fold=True)
+        self._devices.meet(tables, self.profile)
+        return tally
 
-    def _admit(
-        self, events: Events, chosen: Mask, slots: Slots, tables: Tables, limit: int | None
-    ) -> bool:
-        """Makes keys for the earliest of the chosen events: coarse keys if there is no limit."""
-        hashes, first = np.unique(events.hashes[chosen], return_index=True)
+    def _admit(self, batch: Scratch, tables: Tables, tally: Tally, limit: int | None) -> None:
+        """Makes keys for the earliest records that have none: coarse keys if there is no limit."""
+        hashes, positions = self._reader.misses[: tally.misses].T
+        hashes, first = np.unique(hashes, return_index=True)
         earliest = np.argsort(first)[:limit]
-        positions = events.positions[chosen][first[earliest]].tolist()
-        rows = [self._row(slots, position, tables, limit is None) for position in positions]
+        chosen = positions[first[earliest]].tolist()
+        rows = [self._row(batch.slots, position, tables, limit is None) for position in chosen]
         self._index.insert(hashes[earliest].view(np.uint64), np.array(rows, np.int64))
-        return bool(rows)
 
     def _row(self, slots: Slots, position: int, tables: Tables, coarse: bool) -> int:
         words = slots[position, :4].tolist()
@@ -122,6 +123,13 @@ class Decoder:
         if len(self.profile.keys) >= self._max_keys * 5 // 4 and key not in self.profile:
             key = without_name(key)
         return self.profile.row(key)
+
+
+def _phases(slots: Slots, positions: Ints) -> Ints:
+    """Those that the records name. Other slots could be half written."""
+    own = slots.view(np.uint8)[positions, 1]
+    contexts = ((positions & -layout.BUFFER_RECORDS) + own)[own != layout.NO_CONTEXT]
+    return distinct(slots.view(np.uint16)[contexts, 1].astype(np.int64))
 
 
 def _key(

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from warpwatch.capture.busy import BusyTime
-from warpwatch.capture.decoder import Decoded
+from warpwatch.capture.reader import Events
 from warpwatch.capture.tables import Tables
-from warpwatch.profile.arrays import common, distinct
-from warpwatch.profile.keys import Kind
+from warpwatch.profile.arrays import common
+from warpwatch.profile.keys import Key, Kind
 from warpwatch.profile.profile import Profile
 
 
@@ -28,17 +28,24 @@ class Devices:
         self._limit = limit
         self._watched_at = time.monotonic()
         self.by_id: dict[str, DeviceUse] = {}
+        self.forget_rows()
 
-    def take(self, batch: Decoded) -> None:
-        self._learn(batch.tables, batch.profile)
-        events, sources = batch.events, batch.events.sources
-        only = common(sources)
-        for source in [only] if only else distinct(sources).tolist():
-            device = batch.tables.devices.get(source >> 16)
-            if source & 0xFF == Kind.KERNEL and device and device.id in self.by_id:
-                chosen = slice(None) if only else np.flatnonzero(sources == source)
-                starts, weights = events.starts[chosen], events.weights[chosen]
-                self.by_id[device.id].busy.add(starts, starts + events.durations[chosen], weights)
+    def forget_rows(self) -> None:
+        self._of_row = np.zeros(0, np.uint16)
+        """One more than a kernel's device's place in `by_id`, or zero."""
+
+    def take(self, keys: list[Key], events: Events) -> None:
+        if new := keys[len(self._of_row) :]:
+            places = {device: place for place, device in enumerate(self.by_id, 1)}
+            found = [places.get(key.device.id, 0) * (key.kind is Kind.KERNEL) for key in new]
+            self._of_row = np.concatenate([self._of_row, np.array(found, np.uint16)])
+        devices = self._of_row.take(events.rows)
+        only = common(devices)
+        for place, use in enumerate(self.by_id.values(), 1):
+            if place == only:
+                use.busy.add(*events[1:])
+            elif only is None and len(chosen := np.flatnonzero(devices == place)):
+                use.busy.add(*(column.take(chosen) for column in events[1:]))
 
     def watch(self, in_use: set[str], now: float) -> None:
         """Idle time passes only while a recorded process has the device."""
@@ -46,7 +53,7 @@ class Devices:
             self.by_id[device].busy.watched += now - self._watched_at
         self._watched_at = now
 
-    def _learn(self, tables: Tables, profile: Profile) -> None:
+    def meet(self, tables: Tables, profile: Profile) -> None:
         for device, (runtime, driver) in tables.device_details.items():
             profile.note("device", device.model)
             profile.note(f"{runtime} driver", driver)

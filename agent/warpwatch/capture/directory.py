@@ -51,15 +51,17 @@ class Directory:
         if self._lock >= 0:
             os.pwrite(self._lock, self._settings + layout.CONTROL.pack(*control), 0)
 
-    def wait(self, timeout: float) -> None:
-        """Until a recorder is filling up, or `interrupt` is called."""
+    def wait(self, timeout: float) -> bool:
+        """Returns True once a recorder is filling up, and False if `interrupt` is called."""
         poller = select.poll()
         if self._wake >= 0:
             poller.register(self._wake, select.POLLIN)
         poller.register(self._interrupts, select.POLLIN)
-        for fd, _ in poller.poll(timeout * 1000):
+        ready = [fd for fd, _ in poller.poll(timeout * 1000)]
+        for fd in ready:
             with suppress(OSError):
                 os.read(fd, 65536)
+        return ready == [self._wake]
 
     def interrupt(self) -> None:
         os.eventfd_write(self._interrupts, 1)

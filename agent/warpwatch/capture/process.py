@@ -7,7 +7,8 @@ from warpwatch.capture import layout
 from warpwatch.capture.activity import RANK_VARIABLES, Activity, Ranks
 from warpwatch.capture.adapters import History, Report
 from warpwatch.capture.decoder import Decoder
-from warpwatch.capture.segment import Segment, Slots
+from warpwatch.capture.native import Scratch
+from warpwatch.capture.segment import Segment
 from warpwatch.capture.tables import OutOfTime, Tables
 from warpwatch.profile.ranges import RangeRules
 
@@ -29,7 +30,7 @@ class Process:
             if fact not in RANK_VARIABLES:
                 decoder.profile.note(fact, value)
 
-    def drain(self, scratch: Slots, alive: bool) -> None:
+    def read_counters(self) -> None:
         segment, dropped, now = self.segment, self._decoder.profile.dropped, time.monotonic()
         growth = segment.take_counters()
         for reason, counter in layout.DROP_COUNTERS.items():
@@ -43,12 +44,14 @@ class Process:
         rank.first_launch_after = self.status.first_launch_after or rank.first_launch_after
         if growth[layout.DROP_COUNTERS["buffer_full"]]:
             segment.repeat_tails()
+
+    def drain(self, scratch: Scratch, alive: bool) -> None:
         self.tables.begin_drain(alive)
         with suppress(OutOfTime):
-            for slots, backlog in segment.drain(scratch):
-                self._decoder.add(slots, self.tables, hurry=alive and backlog > _HURRY_BACKLOG)
+            for backlog in self.segment.drain(scratch):
+                self._decoder.add(scratch, self.tables, hurry=alive and backlog > _HURRY_BACKLOG)
         if not alive:
-            segment.check_whole()
+            self.segment.check_whole()
 
     def read_adapters(self, history: History) -> None:
         if (reports := self.segment.adapters()) is not None:

@@ -1,64 +1,56 @@
-"""Calls recorder/reader.c, which turns buffers of records into columns."""
+"""Turns a batch of buffers into columns."""
 
-import ctypes
-from functools import cache
-from typing import Any, NamedTuple
+from ctypes import byref
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from warpwatch.capture import layout
-from warpwatch.capture.hooks import library
 from warpwatch.capture.index import HashIndex
-from warpwatch.capture.segment import Slots
+from warpwatch.capture.native import BATCH_RECORDS, Job, Scratch, Tally, address, functions
 from warpwatch.capture.tables import Tables
-from warpwatch.errors import InputError
 from warpwatch.profile.arrays import Ints
 
 INVALID = -1
-BATCH_RECORDS = 16384
+KEPT_EVENTS = 4 * BATCH_RECORDS
 
 
 class Events(NamedTuple):
-    """Only `rows` is set for an event whose row is INVALID."""
-
     rows: Ints
-    hashes: Ints
-    positions: Ints
-    """In the batch's slots."""
-    sources: Ints
-    """The kind, and from bit 16 the device."""
-    sizes: Ints
     starts: Ints
-    """On the monotonic clock."""
+    """In Unix time."""
     durations: Ints
     weights: Ints
 
 
-@cache
-def _function() -> Any:
-    try:
-        function = ctypes.PyDLL(str(library())).warpwatch_read_buffers
-    except (OSError, AttributeError) as error:
-        raise InputError(f"the recorder does not load ({error}): install Warpwatch again") from None
-    pointer, size = ctypes.c_void_p, ctypes.c_size_t
-    function.argtypes, function.restype = (pointer, size, pointer, pointer, size), size
-    return function
-
-
 class Reader:
-    """What it returns is overwritten by its next call."""
+    """A reading overwrites the one before, but for the events that are `kept`."""
 
-    def __init__(self, coarse: bool) -> None:
-        self._coarse = coarse
-        self._function = _function()
-        # Rows a power of two apart would compete for the same lines of the cache.
-        self._out = np.empty((len(Events._fields), BATCH_RECORDS + 72), np.int64)
+    def __init__(self) -> None:
+        self._function = functions().warpwatch_read_buffers
+        # Columns a power of two apart would compete for the same lines of the cache.
+        self._events = np.empty((len(Events._fields), KEPT_EVENTS + 72), np.int64)
+        self.kept = 0
+        self.copies: Ints = np.empty((BATCH_RECORDS, 2), np.int64)
+        """The row and weighted bytes of each copy."""
+        self.misses: Ints = np.empty((BATCH_RECORDS, 2), np.int64)
+        """The hash and the slot of each record that has no row."""
+        self.positions: NDArray[np.uint16] = np.empty(BATCH_RECORDS, np.uint16)
+        """The slot of each event."""
+        self._job = job = Job(width=self._events.shape[1])
+        job.events, job.copies = address(self._events), address(self.copies)
+        job.misses, job.positions = address(self.misses), address(self.positions)
 
-    def read(self, slots: Slots, tables: Tables, index: HashIndex) -> Events:
-        assert len(slots) <= BATCH_RECORDS
-        assert slots.flags.c_contiguous
-        arrays = (array.ctypes.data for array in (tables.plans, index.hashes, index.rows))
-        lookup = (ctypes.c_uint64 * 6)(tables.salt, self._coarse, index.bits, *arrays)
-        buffers, out = len(slots) // layout.BUFFER_RECORDS, self._out
-        count = self._function(slots.ctypes.data, buffers, lookup, out.ctypes.data, out.shape[1])
-        return Events(*out[:, :count])
+    def events(self, begin: int, end: int) -> Events:
+        return Events(*self._events[:, begin:end])
+
+    def read(self, batch: Scratch, tables: Tables, index: HashIndex, fold: bool) -> Tally:
+        """With `fold`, a record whose shape has no row is looked up without its shape."""
+        assert self.kept + BATCH_RECORDS <= KEPT_EVENTS
+        job, tally = self._job, Tally()
+        (job.slots, job.spans), job.buffers = batch.addresses, batch.buffers
+        job.salt, job.unix_offset = tables.salt, tables.header.unix_offset
+        job.plans, job.fold, job.used = address(tables.plans), fold, self.kept
+        job.hashes, job.rows, job.table, job.bits, job.entries = index.view
+        self._function(byref(job), byref(tally))
+        return tally

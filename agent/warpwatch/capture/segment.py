@@ -5,17 +5,18 @@ import fcntl
 import os
 import stat
 from collections.abc import Iterator
-from itertools import pairwise
-from typing import NamedTuple
+from ctypes import byref
 
 import numpy as np
 from numpy.typing import NDArray
 
-from warpwatch.capture import adapters, layout, steady
+from warpwatch.capture import adapters, layout, native, steady
 from warpwatch.profile.arrays import Ints
 
 Slots = NDArray[np.uint64]
 """Records, as rows of eight words."""
+
+_FAULTS = {native.CUT: "it is cut short", native.DAMAGED: "its buffers are damaged"}
 
 
 class SegmentError(Exception):
@@ -24,13 +25,6 @@ class SegmentError(Exception):
     def __init__(self, state: str, message: str) -> None:
         super().__init__(message)
         self.state = state
-
-
-class Batch(NamedTuple):
-    slots: Slots
-    """Whole buffers. Records that are not new have been turned into padding."""
-    backlog: float
-    """The share of the pool that was waiting to be read."""
 
 
 def is_locked(fd: int) -> bool:
@@ -68,12 +62,12 @@ class Segment:
             raise SegmentError("invalid", "it is cut short, or its header is damaged")
         self.header = header._replace(unix_offset=steady.offset_of(header, is_locked(fd)))
         self._size = status.st_size
-        self._tails = np.frombuffer(
-            self._read(header.tails_offset, header.buffers), np.uint8
-        ).copy()
+        self._tails = bytearray(self._read(header.tails_offset, header.buffers))
         self.counters = self._numbers(layout.ACKNOWLEDGED_OFFSET, layout.COUNTERS).copy()
         self._drains = self._read(layout.DRAINS_OFFSET, 1)[0]
         self._greeted = False
+        room = native.BATCH_RECORDS // layout.BUFFER_RECORDS
+        self._pool = native.Pool(fd, header.records_offset, header.buffers, room=room)
         weight, off, correction = layout.CONTROL.unpack(
             self._read(layout.CONTROL_OFFSET, layout.CONTROL.size)
         )
@@ -141,44 +135,34 @@ class Segment:
         """If they were garbled, the recorder finds no free buffer and has nothing to be read."""
         self._greeted = False
 
-    def drain(self, scratch: Slots) -> Iterator[Batch]:
-        """Each batch lies in `scratch`. It counts as read once the caller asks for the next."""
-        header = self.header
+    def drain(self, scratch: native.Scratch) -> Iterator[float]:
+        """Fills `scratch`, and yields the share of the pool that was waiting to be read.
+
+        A batch counts as read once the caller asks for the next.
+        """
+        header, pool = self.header, self._pool
         raw_heads = self._read(header.heads_offset, header.buffers * layout.HEAD_STRIDE)
-        heads = np.frombuffer(raw_heads[:: layout.HEAD_STRIDE], np.uint8)
-        waiting = np.flatnonzero(heads != self._tails)
+        heads = raw_heads[:: layout.HEAD_STRIDE]
         if not self._greeted:
             self._acknowledge()
-        if not len(waiting):
-            return
-        begins = (self._tails[waiting] % layout.BUFFER_RECORDS).astype(np.int64)
-        ends = begins + (heads - self._tails)[waiting]
-        if ends.max() > layout.BUFFER_RECORDS:
-            raise SegmentError("invalid", "its buffers are damaged")
-        step = len(scratch) // layout.BUFFER_RECORDS
-        for first in range(0, len(waiting), step):
-            part = slice(first, first + step)
-            slots = self._read_buffers(waiting[part], scratch)
-            _blank_old_records(slots, begins[part], ends[part])
-            yield Batch(slots, len(waiting) / header.buffers)
-            self._tails[waiting[part]] = heads[waiting[part]]
+        waiting = 0
+        while heads != self._tails:
+            tails = self._tails.copy()
+            pool.heads, pool.tails = heads, native.address(tails)
+            pool.slots, pool.spans = scratch.addresses
+            scratch.buffers = native.functions().warpwatch_copy_buffers(byref(pool))
+            if scratch.buffers < 0:
+                raise SegmentError("invalid", _FAULTS[scratch.buffers])
+            waiting = waiting or pool.waiting
+            yield waiting / header.buffers
+            self._tails = tails
             self._acknowledge()
 
     def _acknowledge(self) -> None:
         self._greeted = True
         self._drains = (self._drains + 1) % 256
-        self._write(self.header.tails_offset, self._tails.tobytes())
+        self._write(self.header.tails_offset, self._tails)
         self._write(layout.DRAINS_OFFSET, bytes([self._drains]))
-
-    def _read_buffers(self, buffers: Ints, scratch: Slots) -> Slots:
-        slots = scratch[: len(buffers) * layout.BUFFER_RECORDS]
-        out = slots.reshape(len(buffers), -1)
-        breaks = [0, *(np.flatnonzero(np.diff(buffers) != 1) + 1).tolist(), len(buffers)]
-        for begin, end in pairwise(breaks):
-            offset = self.header.records_offset + int(buffers[begin]) * layout.BUFFER_BYTES
-            if os.preadv(self._fd, [out[begin:end].data], offset) != out[begin:end].nbytes:
-                raise SegmentError("invalid", "it is cut short")
-        return slots
 
     def _counter_totals(self) -> Ints:
         shards = self._numbers(layout.COUNTERS_OFFSET, layout.SHARDS * layout.COUNTERS)
@@ -194,19 +178,10 @@ class Segment:
             raise SegmentError("invalid", "it is cut short")
         return data
 
-    def _write(self, offset: int, data: bytes) -> None:
+    def _write(self, offset: int, data: bytes | bytearray) -> None:
         os.pwrite(self._fd, data, offset)
 
 
 def text(raw: bytes) -> str:
     """Bytes that are not UTF-8 become escapes, so that two such names stay apart."""
     return raw.decode(errors="backslashreplace")
-
-
-def _blank_old_records(slots: Slots, begins: Ints, ends: Ints) -> None:
-    """Contexts that were read before stay, since new records may refer to them."""
-    kinds = slots.view(np.uint8)[:, 0].reshape(len(begins), -1)
-    for buffer in np.flatnonzero(ends - begins != layout.BUFFER_RECORDS).tolist():
-        old = kinds[buffer, : begins[buffer]]
-        old[old != layout.CONTEXT] = layout.PADDING
-        kinds[buffer, ends[buffer] :] = layout.PADDING

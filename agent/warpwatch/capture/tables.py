@@ -74,9 +74,10 @@ class Tables:
             self.device_details[device] = fields[0], fields[3]
         return self.devices[identifier]
 
-    def plan(self, phases: list[int]) -> None:
-        """Works out which numbers matter to those phases."""
-        for phase in set(phases) - self._places.keys():
+    def plan(self, phases: list[int]) -> bool:
+        """Works out which numbers matter to those phases. Returns whether one was new."""
+        new = set(phases) - self._places.keys()
+        for phase in new:
             try:
                 path = self._path(phase)
             except LookupError:
@@ -88,6 +89,7 @@ class Tables:
             self.plans[phase] = [
                 sum(1 << at for at in places if at in each) for each in (wanted, exact)
             ]
+        return bool(new)
 
     def phase(self, context: Slots, coarse: bool) -> tuple[tuple[str, ...], Dimensions]:
         """`context` runs from a planned phase's context record to its buffer's end."""

@@ -71,7 +71,7 @@ class Agent:
     def run(self) -> None:
         while not self._stopping:
             self._turn()
-            self._directory.wait(POLL_INTERVAL)
+            self._keep_up(time.monotonic() + POLL_INTERVAL)
         self._turn()
         self.collector.close()
         self.steering.close()
@@ -132,6 +132,11 @@ class Agent:
             family(metrics.SERIES, _series_in(families) + 2, self._started_ns),
             family(metrics.SERIES_LIMIT, self._settings.max_series, self._started_ns),
         ]
+
+    def _keep_up(self, until: float) -> None:
+        while (left := until - time.monotonic()) > 0 and self._directory.wait(left):
+            if self._held or self._trouble or not self.collector.keep_up():
+                break
 
     def _turn(self) -> None:
         # Taken before the drain, so that an answer covers all that came before its question.

@@ -59,7 +59,6 @@ class Steering:
         self._changes: Mapping[str, Any] = {}
         self.overridden_until = 0.0
         self._announced: View | None = None
-        collector.decoder.listeners.append(self._take)
 
     def update(self, now: float) -> None:
         if self._reread and now - self._reread_at >= _REREAD_INTERVAL:
@@ -71,6 +70,7 @@ class Steering:
         if wanted != self._timeline_path:
             self._switch_file(wanted)
         self._timelines = [each for each in self._timelines if not each.done]
+        self._collector.decoder.listener = self._take if self._timelines else None
         if not self.settings.capture:
             for each in self._timelines:
                 each.stop()

@@ -84,8 +84,7 @@ class Timeline:
             self.finish()
 
     def take(self, batch: Decoded) -> None:
-        events, header = batch.events, batch.tables.header
-        starts = events.starts + header.unix_offset
+        events, starts = batch.events, batch.events.starts
         inside = (starts < self._end) & (starts + events.durations >= self._begin)
         # A sampled event stands for others that were never recorded.
         missed = events.weights[inside & (starts >= self._settled)] - 1
@@ -97,14 +96,17 @@ class Timeline:
             chosen = chosen[: most - self._given]
         if not len(chosen):
             return
-        kinds, durations = events.sources[chosen].astype(np.uint8), events.durations[chosen]
+        positions, durations = batch.positions[chosen], events.durations[chosen]
+        kinds = batch.slots.view(np.uint8)[positions, 0]
         for kind in Kind:
             self.events[kind] += int(np.count_nonzero(kinds == kind.value))
         self.kernel_ns += int(durations[kinds == Kind.KERNEL.value].sum())
-        places = batch.slots.view(np.uint32)[events.positions[chosen], 13:15]
+        places = batch.slots.view(np.uint32)[positions, 13:15]
         columns = events.rows[chosen].astype(np.int32), starts[chosen], durations, places
         self._given += len(chosen)
-        self._waiting.append(Batch(header.pid, batch.tables.salt, batch.profile.keys, *columns))
+        self._waiting.append(
+            Batch(batch.tables.header.pid, batch.tables.salt, batch.keys, *columns)
+        )
         if self._given == MAX_EVENTS and self._end == _NEVER:
             log.warning("the timeline has reached its limit of %d events", MAX_EVENTS)
             self.stop()

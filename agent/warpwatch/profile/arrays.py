@@ -18,9 +18,9 @@ def with_room(
     return longer
 
 
-def common(values: Ints) -> int | None:
+def common(values: NDArray[np.integer]) -> int | None:
     """The one value that they all have, if they do."""
-    return int(values[0]) if (values == values[0]).all() else None
+    return int(values[0]) if values.min() == values.max() else None
 
 
 def distinct(values: Ints) -> Ints:
@@ -29,3 +29,11 @@ def distinct(values: Ints) -> Ints:
     first = np.ones(len(ordered), bool)
     first[1:] = ordered[1:] != ordered[:-1]
     return ordered[first]
+
+
+def nonzero(matrix: NDArray[_Scalar]) -> tuple[Ints, Ints, NDArray[_Scalar]]:
+    """Rows, columns and values, by row. Several times faster than np.nonzero."""
+    cells = np.flatnonzero(matrix != 0)
+    rows = cells // max(matrix.shape[1], 1)
+    columns = cells - rows * matrix.shape[1]
+    return rows, columns, matrix[rows, columns]

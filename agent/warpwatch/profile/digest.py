@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from warpwatch.profile.arrays import Ints
+from warpwatch.profile.arrays import Ints, distinct, nonzero
 from warpwatch.profile.profile import WINDOWS, Profile
 
 Table = tuple[NDArray[Any], ...]
@@ -40,20 +41,24 @@ def digest(profile: Profile, numbers: Ints) -> Digest:
     assert profile.span
     active, shortest, pieces = profile.active(), profile.shortest(), []
     bits = _window_bits(profile.span, profile.window_bits, len(active))
+    first, last = (start >> profile.window_bits for start in profile.span[:2])
+    wider = np.arange(first, last + 1) >> bits - profile.window_bits
+    edges = wider.searchsorted(distinct(wider))
     for start in range(0, len(active), _ROWS_AT_ONCE):
         rows = active[start : start + _ROWS_AT_ONCE]
         own = numbers[rows]
         totals = profile.samples[rows], profile.bytes[rows], shortest[rows], profile.longest[rows]
-        events, ns = profile.windows(rows)
-        cells = np.nonzero(events)
+        events, ns = (np.add.reduceat(each, edges, 1) for each in profile.windows(rows))
+        timed, window, counted = nonzero(events)
         which, buckets, counts = profile.histograms.cells(rows)
         tables = (
             (own, np.zeros_like(own), *totals),
-            (own[cells[0]], cells[1], events[cells], ns[cells]),
+            (own[timed], window, counted, ns[timed, window]),
             (own[which], buckets, counts),
         )
-        pieces.append(_joined([Digest(profile.span, profile.window_bits, tables)], bits))
-    return pieces[0] if len(pieces) == 1 else _joined(pieces, bits)
+        narrow = tuple(tuple(map(_narrow, table)) for table in tables)
+        pieces.append(Digest(profile.span, bits, narrow))
+    return _joined(pieces, bits)
 
 
 def joined(digests: Sequence[Digest]) -> Digest:
@@ -122,14 +127,14 @@ def _joined(digests: Sequence[Digest], bits: int) -> Digest:
 
 
 def _folded(cells: Ints, figures: list[list[NDArray[Any]]], folds: Sequence[np.ufunc]) -> Table:
-    order = np.argsort(cells, kind="stable")
-    cells = cells[order]
-    firsts = np.flatnonzero(np.diff(cells, prepend=-1))
-    columns = [_narrow(cells[firsts] >> _PLACE_BITS), _narrow(cells[firsts] % 2**_PLACE_BITS)]
-    for pieces, fold in zip(figures, folds, strict=True):
-        column = np.concatenate(pieces, dtype=np.int64)
-        columns.append(_narrow(fold.reduceat(column[order], firsts)))
-    return tuple(columns)
+    columns = (np.concatenate(pieces, dtype=np.int64) for pieces in figures)
+    if not (cells[1:] > cells[:-1]).all():
+        order = np.argsort(cells, kind="stable")
+        firsts = np.flatnonzero(np.diff(cells[order], prepend=-1))
+        cells = cells[order[firsts]]
+        pairs = zip(folds, columns, strict=True)
+        columns = (fold.reduceat(column[order], firsts) for fold, column in pairs)
+    return tuple(map(_narrow, chain((cells >> _PLACE_BITS, cells & 2**_PLACE_BITS - 1), columns)))
 
 
 def _narrow(column: Ints) -> NDArray[Any]:

@@ -4,8 +4,9 @@ import math
 from collections.abc import Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 
-from warpwatch.profile.arrays import Ints, distinct, with_room
+from warpwatch.profile.arrays import Ints, distinct, nonzero, with_room
 
 LONGEST_NS = 2**53 - 1
 ONE_SECOND = 240
@@ -32,8 +33,10 @@ _FIRST_GUESS = np.searchsorted(
 
 
 def buckets_of(durations: Ints) -> Ints:
-    buckets: Ints = _FIRST_GUESS.take(durations.astype(np.float64).view(np.int64) >> _SPARE_BITS)
-    buckets += durations > _UPPER.take(buckets)
+    scratch = durations.astype(np.float64).view(np.int64)
+    scratch >>= _SPARE_BITS
+    buckets: Ints = _FIRST_GUESS.take(scratch)
+    buckets += durations > _UPPER.take(buckets, out=scratch, mode="clip")
     return buckets
 
 
@@ -56,16 +59,18 @@ class Histograms:
         self._directory = with_room(self._directory, rows, "F")
 
     def add(self, rows: Ints, buckets: Ints, counts: Ints | int) -> None:
-        pages = self._pages_at(rows + (buckets >> _PAGE_BITS) * len(self._directory))
-        np.add.at(self._pages.reshape(-1), (pages << _PAGE_BITS) + (buckets & _PAGE - 1), counts)
+        cells = buckets >> _PAGE_BITS
+        cells *= len(self._directory)
+        cells += rows
+        pages = self._pages_at(cells)
+        pages <<= _PAGE_BITS
+        np.bitwise_and(buckets, _PAGE - 1, out=cells)
+        cells += pages
+        np.add.at(self._pages.reshape(-1), cells, counts)
 
     def merge(self, rows: Ints, other: "Histograms", other_rows: Ints) -> None:
-        directory = other._directory[other_rows]
-        which, column = np.nonzero(directory)
-        pages = self._pages_at(rows[which] + column * len(self._directory))
-        cells = (pages[:, None] << _PAGE_BITS) + np.arange(_PAGE)
-        counts = other._pages[directory[which, column]]
-        np.add.at(self._pages.reshape(-1), cells.reshape(-1), counts.reshape(-1))
+        which, buckets, counts = other.cells(other_rows)
+        self.add(rows[which], buckets, counts)
 
     def read(self, rows: Sequence[int] | Ints) -> tuple[Ints, Ints]:
         """The buckets that are not empty, and their counts, summed over the rows."""
@@ -77,25 +82,25 @@ class Histograms:
 
     def cells(self, rows: Ints) -> tuple[Ints, Ints, Ints]:
         """For each bucket that is not empty: its row's place in `rows`, itself and its count."""
-        directory = self._directory[rows]
-        which, column = np.nonzero(directory)
-        pages = self._pages[directory[which, column]]
-        page, place = np.nonzero(pages)
-        return which[page], (column[page] << _PAGE_BITS) + place, pages[page, place]
+        which, column, used = nonzero(self._directory.T.take(rows, 1).T)
+        page, place, counts = nonzero(self._pages.take(used, 0))
+        return which.take(page), (column << _PAGE_BITS).take(page) + place, counts
 
     def clear(self) -> None:
-        self._pages[: self._used] = 0
+        """Pages go too, or else each rare duration would hold one for months."""
+        self._directory = np.zeros(self._directory.shape, np.int32, "F")
+        self._pages[: self._used], self._used = 0, 1
 
     def clear_row(self, row: int) -> None:
         self._pages[self._directory[row]] = 0
 
-    def _pages_at(self, entries: Ints) -> Ints:
+    def _pages_at(self, entries: Ints) -> NDArray[np.int32]:
         directory = self._directory.T.reshape(-1)
         pages = directory.take(entries)
-        if not pages.all():
+        if not pages.min(initial=1):
             missing = distinct(entries[pages == 0])
             directory[missing] = np.arange(self._used, self._used + len(missing))
             self._used += len(missing)
             self._pages = with_room(self._pages, self._used)
             pages = directory.take(entries)
-        return pages.astype(np.int64)
+        return pages

@@ -13,7 +13,7 @@ WINDOWS = 16
 _NARROWEST_WINDOW_BITS = 20
 _MAX_FACTS = 256
 _MAX_VALUES_PER_FACT = 16
-_MERGE_ROWS = 2048
+_ROWS_AT_ONCE = 2048
 
 
 class Profile:
@@ -27,8 +27,7 @@ class Profile:
         self.samples: Ints = np.zeros(0, np.int64)
         self.bytes: Ints = np.zeros(0, np.int64)
         self.longest: Ints = np.zeros(0, np.int64)
-        # LONGEST_NS minus the shortest duration, so that an empty row is zero here too.
-        self._headroom: Ints = np.zeros(0, np.int64)
+        self._shortest: Ints = np.zeros(0, np.int64)
         # Window w is kept in column w % WINDOWS. Columns are contiguous, since a batch fills one.
         self._events: Ints = np.zeros((0, WINDOWS), np.int64)
         self._ns: Ints = np.zeros((0, WINDOWS), np.int64)
@@ -54,38 +53,36 @@ class Profile:
             return
         first, last = int(starts.min()), int(starts.max())
         self.cover(first, last, int((starts + durations).max()))
-        if first >> self.window_bits == last >> self.window_bits:
-            cells = rows + (first >> self.window_bits) % WINDOWS * len(self._ns)
-        else:
-            cells = rows + (starts >> self.window_bits & WINDOWS - 1) * len(self._ns)
         counts = 1 if weights is None else common(weights) or weights
-        np.add.at(self._events.T.reshape(-1), cells, counts)
-        np.add.at(self._ns.T.reshape(-1), cells, durations * counts)
-        np.add.at(self.samples, rows, 1)
-        np.maximum.at(self.longest, rows, durations)
-        np.maximum.at(self._headroom, rows, LONGEST_NS - durations)
+        plain = isinstance(counts, int)
+        ns = durations if plain and counts == 1 else durations * counts
+        window = first >> self.window_bits
+        if plain and window == last >> self.window_bits and len(rows) >= len(self.samples):
+            samples = np.bincount(rows, minlength=len(self.samples))
+            self.samples += samples
+            self._events[:, window % WINDOWS] += samples * counts
+            np.add.at(self._ns[:, window % WINDOWS], rows, ns)
+        else:
+            np.add.at(self.samples, rows, 1)
+            self.add_sums(rows, starts, counts, ns)
+        self.add_extremes(rows, durations, durations)
         self.histograms.add(rows, buckets_of(durations), counts)
 
     def add_bytes(self, rows: Ints, weighted_bytes: Ints) -> None:
         np.add.at(self.bytes, rows, weighted_bytes)
 
-    def add_windows(self, row: int, events: Ints, ns: Ints, shortest: int, longest: int) -> None:
-        """Adds sums by window, from the first. The caller adds the samples and the histogram."""
-        columns = self._columns()[: len(events)]
-        self._events[row, columns] += events
-        self._ns[row, columns] += ns
-        self.longest[row] = max(self.longest[row], longest)
-        self._headroom[row] = max(self._headroom[row], LONGEST_NS - shortest)
-
-    def add_sums(self, rows: Ints, starts: Ints, events: Ints, ns: Ints) -> None:
-        """As `add_windows`, for many rows and without extremes. The span covers the starts."""
-        cells = rows + (starts >> self.window_bits & WINDOWS - 1) * len(self._ns)
+    def add_sums(self, rows: Ints, starts: Ints, events: Ints | int, ns: Ints) -> None:
+        """The span covers the starts. The caller adds samples, extremes and histograms."""
+        cells = starts >> self.window_bits
+        cells &= WINDOWS - 1
+        cells *= len(self._ns)
+        cells += rows
         np.add.at(self._events.T.reshape(-1), cells, events)
         np.add.at(self._ns.T.reshape(-1), cells, ns)
 
     def add_extremes(self, rows: Ints, shortest: Ints, longest: Ints) -> None:
         np.maximum.at(self.longest, rows, longest)
-        np.maximum.at(self._headroom, rows, LONGEST_NS - shortest)
+        np.minimum.at(self._shortest, rows, shortest)
 
     def note(self, fact: str, *values: str) -> None:
         """Adds to the environment."""
@@ -102,8 +99,8 @@ class Profile:
         self.cover(*other.span)
         columns = self._columns_of(other.span, other.window_bits)
         active = other.active()
-        for start in range(0, len(active), _MERGE_ROWS):
-            theirs = active[start : start + _MERGE_ROWS]
+        for start in range(0, len(active), _ROWS_AT_ONCE):
+            theirs = active[start : start + _ROWS_AT_ONCE]
             keys: Iterable[Key] = (other.keys[row] for row in theirs.tolist())
             rows = np.array([self.row(key) for key in (map(rekey, keys) if rekey else keys)])
             cells = (rows[:, None] + columns * len(self._ns)).reshape(-1)
@@ -111,15 +108,16 @@ class Profile:
             np.add.at(self._ns.T.reshape(-1), cells, other._ns[theirs].reshape(-1))
             np.add.at(self.samples, rows, other.samples[theirs])
             np.add.at(self.bytes, rows, other.bytes[theirs])
-            np.maximum.at(self.longest, rows, other.longest[theirs])
-            np.maximum.at(self._headroom, rows, other._headroom[theirs])
+            self.add_extremes(rows, other._shortest[theirs], other.longest[theirs])
             self.histograms.merge(rows, other.histograms, theirs)
 
     def clear(self) -> None:
         """Forgets every event. Keys keep their rows."""
-        for array in (self.samples, self.bytes, self.longest, self._headroom):
+        for array in (self.samples, self.bytes, self.longest):
             array[: len(self.keys)] = 0
-        self._events[: len(self.keys)] = self._ns[: len(self.keys)] = 0
+        self._shortest[:] = LONGEST_NS
+        for column in self._columns().tolist():
+            self._events[: len(self.keys), column] = self._ns[: len(self.keys), column] = 0
         self.histograms.clear()
         self.dropped.clear()
         self.span, self.window_bits = None, _NARROWEST_WINDOW_BITS
@@ -137,12 +135,12 @@ class Profile:
         return totals
 
     def shortest(self) -> Ints:
-        return LONGEST_NS - self._headroom[: len(self.keys)]
+        return self._shortest[: len(self.keys)].copy()
 
     def windows(self, rows: Ints) -> tuple[Ints, Ints]:
         """Events and nanoseconds, with a column for each window in order of time."""
-        cells = np.ix_(rows, self._columns())
-        return self._events[cells], self._ns[cells]
+        columns = self._columns()
+        return self._events.T.take(rows, 1)[columns].T, self._ns.T.take(rows, 1)[columns].T
 
     def cover(self, first_start: int, last_start: int, last_end: int) -> None:
         """Extends the span, and widens the windows until WINDOWS of them hold it."""
@@ -154,15 +152,14 @@ class Profile:
         while (last_start >> self.window_bits) - (first_start >> self.window_bits) >= WINDOWS:
             self.window_bits += 1
         if old_span and self.window_bits != old_bits:
-            columns = self._columns_of(old_span, old_bits)
-            for array in (self._events[: len(self.keys)], self._ns[: len(self.keys)]):
-                narrow = {
-                    old: array[:, old].copy() for old in range(WINDOWS) if array[:, old].any()
-                }
-                for old in narrow:
-                    array[:, old] = 0
-                for old, column in narrow.items():
-                    array[:, columns[old]] += column
+            moves = self._columns_of(old_span, old_bits)
+            used = np.arange(old_span[0] >> old_bits, (old_span[1] >> old_bits) + 1) % WINDOWS
+            for array in (self._events, self._ns):
+                for start in range(0, len(self.keys), _ROWS_AT_ONCE):
+                    block = array[start : min(start + _ROWS_AT_ONCE, len(self.keys))].T
+                    narrow, block[used] = block[used], 0
+                    for column, sums in zip(moves[used].tolist(), narrow, strict=True):
+                        block[column] += sums
 
     def _columns(self) -> Ints:
         first, last, _ = self.span or (0, -1, 0)
@@ -178,7 +175,8 @@ class Profile:
         self.samples = with_room(self.samples, rows)
         self.bytes = with_room(self.bytes, rows)
         self.longest = with_room(self.longest, rows)
-        self._headroom = with_room(self._headroom, rows)
+        used, self._shortest = len(self._shortest), with_room(self._shortest, rows)
+        self._shortest[used:] = LONGEST_NS
         self._events = with_room(self._events, rows, "F")
         self._ns = with_room(self._ns, rows, "F")
         self.histograms.reserve(len(self.samples))

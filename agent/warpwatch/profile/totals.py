@@ -16,9 +16,11 @@ def add_total(
     if profile.span is None:
         profile.cover(0, 0, 0)
     row = profile.row(key)
-    profile.add_windows(row, np.array([count]), np.array([ns]), *(extremes or (mean, mean)))
+    rows, (first, _, _) = np.array([row]), profile.span or (0, 0, 0)
+    profile.add_sums(rows, np.array([first]), count, np.array([ns]))
+    profile.add_extremes(rows, *np.array([extremes or (mean, mean)]).T)
     profile.samples[row] += count
-    profile.histograms.add(np.array([row]), buckets_of(np.array([mean])), count)
+    profile.histograms.add(rows, buckets_of(np.array([mean])), count)
     return row
 
 

@@ -1,0 +1,70 @@
+"""Loads recorder/reader.c, and mirrors its structures."""
+
+import ctypes
+from ctypes import c_int64, c_uint64, c_void_p
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from warpwatch.capture import layout
+from warpwatch.capture.hooks import library
+from warpwatch.errors import InputError
+
+BATCH_RECORDS = 16384
+CUT, DAMAGED = -1, -2
+
+
+def _fields(kind: type, names: str) -> list[tuple[str, Any]]:
+    return [(name, kind) for name in names.split()]
+
+
+class Pool(ctypes.Structure):
+    _fields_ = (
+        *_fields(c_int64, "fd offset buffers next"),
+        ("heads", ctypes.c_char_p),
+        *_fields(c_void_p, "tails slots spans"),
+        *_fields(c_uint64, "room waiting"),
+    )
+
+
+class Job(ctypes.Structure):
+    _fields_ = (
+        *_fields(c_void_p, "slots spans"),
+        *_fields(c_uint64, "buffers salt unix_offset"),
+        *_fields(c_void_p, "plans hashes rows table"),
+        *_fields(c_uint64, "bits entries fold used width"),
+        *_fields(c_void_p, "events copies misses positions"),
+    )
+
+
+class Tally(ctypes.Structure):
+    """A batch's records. Those that were `folded`, `copies` and `phases` are among the `events`."""
+
+    _fields_ = _fields(c_uint64, "events misses damaged folded copies phases")
+
+
+class Scratch:
+    """Where a batch of whole buffers lies, with the span of new slots in each."""
+
+    def __init__(self) -> None:
+        self.slots = np.empty((BATCH_RECORDS, layout.RECORD_BYTES // 8), np.uint64)
+        self._spans = np.empty((BATCH_RECORDS // layout.BUFFER_RECORDS, 2), np.uint8)
+        self.addresses = address(self.slots), address(self._spans)
+        self.buffers = 0
+
+
+def address(memory: Any) -> int:
+    """Several times faster than numpy's `ctypes.data`."""
+    return ctypes.addressof(ctypes.c_char.from_buffer(memory))
+
+
+@cache
+def functions() -> ctypes.PyDLL:
+    try:
+        loaded = ctypes.PyDLL(str(library()))
+        loaded.warpwatch_copy_buffers.restype = ctypes.c_int
+        loaded.warpwatch_read_buffers.restype = None
+    except (OSError, AttributeError) as error:
+        raise InputError(f"the recorder does not load ({error}): install Warpwatch again") from None
+    return loaded
