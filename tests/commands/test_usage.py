@@ -107,3 +107,14 @@ def test_the_directory_of_an_agent_is_enough_to_find_it(agent, tmp_path):
 
 def test_the_metrics_port_is_told_from_the_api(agent):
     assert "is not the API" in warpwatch("top", "--api", agent.address, status=2).stderr
+
+
+@pytest.mark.parametrize("arguments", ["show b.wwp", "diff a.wwp b.wwp"])
+def test_a_shape_that_wraps_stays_indented(tmp_path, arguments):
+    key = kernel("gemm", 1, ("decode",), batch=4, sequence_length=2048)
+    for name, time in (("a.wwp", 100), ("b.wwp", 200)):
+        save(run((key, 100, time)), tmp_path / name)
+    out = warpwatch(*arguments.split(), cwd=tmp_path, env={"COLUMNS": 80}).stdout
+    (line,) = (line for line in out.splitlines() if "block=128" in line)
+    assert line.startswith("  ")
+    assert "decode" not in line

@@ -4,9 +4,10 @@ from functools import cache
 import pytest
 
 from tests.compare.building import replay
+from tests.importers.replay import kernel_events
 from tests.support.traces import trace
 from warpwatch.compare import Outcome, compare
-from warpwatch.importers import kernel_events, load
+from warpwatch.importers import load
 
 RESNETS = ("resnet50-v100-run1", "resnet50-v100-run2")
 

@@ -23,7 +23,8 @@ def warnings(before: Profile, after: Profile) -> Iterator[str]:
         for warning in profile.environment.get("warning", ()):
             yield f"{side.capitalize()}: {warning}"
         if dropped := sum(profile.dropped.values()):
-            yield f"{side.capitalize()}: {dropped:,} records were dropped, so counts are too low."
+            records = "1 record was" if dropped == 1 else f"{dropped:,} records were"
+            yield f"{side.capitalize()}: {records} dropped, so counts are too low."
 
 
 def times_copies(*profiles: Profile) -> bool:

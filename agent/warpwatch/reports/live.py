@@ -64,7 +64,7 @@ def coverage_line(status: messages.GetStatusResponse) -> str:
 
 def gpu_lines(status: messages.GetStatusResponse) -> list[str]:
     lines = [_gpu_line(gpu) for gpu in status.gpus]
-    return lines or [f"GPU health: no readings (NVML: {status.nvml_state.replace('_', ' ')})"]
+    return lines or [f"GPU health: no readings ({status.nvml_state.replace('_', ' ')})"]
 
 
 def _gpu_line(gpu: messages.Gpu) -> str:

@@ -4,13 +4,13 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 
-from rich import box
 from rich.console import Group, RenderableType
 from rich.table import Column, Table
 from rich.text import Text
 
+from warpwatch.reports import text
 from warpwatch.reports.summary import Json
-from warpwatch.reports.text import counted, duration, printable, size
+from warpwatch.reports.text import cell, counted, duration, printable, size
 
 _AXES = re.compile(r"\b(in\d+)\.0=\d+(?: \1\.\d=\d+\b)*(?! \1\.|\d)")
 _LACKS = {
@@ -72,14 +72,7 @@ def headline(summary: Json) -> str:
 
 def _table(first: str, *numbers: str) -> Table:
     columns = [Column(title, justify="right", no_wrap=True) for title in numbers]
-    return Table(
-        Column(first, overflow="fold"),
-        *columns,
-        box=box.SIMPLE_HEAD,
-        show_edge=False,
-        pad_edge=False,
-        collapse_padding=True,
-    )
+    return text.table(Column(first, overflow="fold"), *columns)
 
 
 def _latencies(summary: Json) -> dict[str, str]:
@@ -101,7 +94,7 @@ def _compact(shape: Json) -> str:
     )
 
 
-def _shape_rows(group: Json, title: str) -> Iterator[tuple[Text, Json | None]]:
+def _shape_rows(group: Json, title: str) -> Iterator[tuple[RenderableType, Json | None]]:
     """The group's own row, then one for each shape."""
     yield Text(printable(title), style="bold"), group
     several_devices = len({shape.get("device") for shape in group["shapes"]}) > 1
@@ -109,7 +102,7 @@ def _shape_rows(group: Json, title: str) -> Iterator[tuple[Text, Json | None]]:
         device = shape["device"][:12] if several_devices else ""
         words = " ".join(filter(None, (shape.get("phase"), _compact(shape), device)))
         if words or group["shape_count"] > 1:
-            yield Text("  " + printable(words or "no shape")), shape
+            yield cell("  " + (words or "no shape")), shape
     if hidden := group["shape_count"] - len(group["shapes"]):
         yield Text(f"  and {counted(hidden, 'more shape')}", style="dim"), None
 
@@ -121,13 +114,13 @@ def _kernels(summary: Json) -> Table:
     for kernel in summary["kernels"]:
         title = kernel["short_name"]
         title += f" ({kernel['id']})" if namesakes[title] > 1 else ""
-        for text, entry in _shape_rows(kernel, title):
+        for name, entry in _shape_rows(kernel, title):
             if entry is None:
-                table.add_row(text)
+                table.add_row(name)
                 continue
             share = entry["seconds"] / (summary["seconds"] or 1)
             table.add_row(
-                text,
+                name,
                 f"{entry['launches']:,}",
                 duration(entry["seconds"]),
                 f"{share:.1%}",
@@ -155,10 +148,10 @@ def _phases(summary: Json) -> Table:
     latencies = _latencies(summary)
     table = _table("Host phase", "Count", "Time", *latencies)
     for phase in summary["phases"]:
-        for text, entry in _shape_rows(phase, phase["path"]):
+        for name, entry in _shape_rows(phase, phase["path"]):
             if entry is None:
-                table.add_row(text)
+                table.add_row(name)
             else:
                 times = _times(entry, "seconds", *latencies.values())
-                table.add_row(text, f"{entry['count']:,}", *times)
+                table.add_row(name, f"{entry['count']:,}", *times)
     return table

@@ -3,7 +3,11 @@
 import shutil
 from typing import TextIO
 
-from rich.console import Console
+from rich import box
+from rich.console import Console, RenderableType
+from rich.padding import Padding
+from rich.table import Column, Table
+from rich.text import Text
 
 _TIME_UNITS = ((1.0, "s"), (1e-3, "ms"), (1e-6, "µs"), (1e-9, "ns"))
 _PIPE_WIDTH = 200
@@ -13,6 +17,18 @@ def console(file: TextIO) -> Console:
     """Markup is off, so that a name with brackets in it stays as it is."""
     width = None if file.isatty() else shutil.get_terminal_size((_PIPE_WIDTH, 0)).columns
     return Console(file=file, width=width, markup=False, emoji=False, highlight=False)
+
+
+def table(*columns: Column) -> Table:
+    return Table(
+        *columns, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True
+    )
+
+
+def cell(text: str, style: str = "") -> RenderableType:
+    """One that starts with two spaces stays indented when it wraps."""
+    words = Text(printable(text.removeprefix("  ")), style=style)
+    return Padding(words, (0, 0, 0, 2)) if text.startswith("  ") else words
 
 
 def printable(text: str) -> str:

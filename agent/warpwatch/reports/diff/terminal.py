@@ -1,12 +1,11 @@
 from collections.abc import Iterator
 
-from rich import box
 from rich.console import Group, RenderableType
 from rich.table import Column, Table
 from rich.text import Text
 
 from warpwatch.reports.diff.document import Document, Section
-from warpwatch.reports.text import printable
+from warpwatch.reports.text import cell, printable, table
 
 _STYLES = {"slower": "red", "slower at some shapes": "red", "faster": "green", "hardware": "yellow"}
 _NARROW = 130
@@ -33,9 +32,7 @@ def _table(section: Section, width: int) -> Table:
         at for at, name in enumerate(names) if width >= _NARROW or name not in _LEFT_OUT_IF_NARROW
     ]
     columns = [Column(names[at], justify="right" if at else "left", overflow="fold") for at in kept]
-    table = Table(
-        *columns, box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True
-    )
+    drawn = table(*columns)
     for row in section.rows:
-        table.add_row(*(Text(printable(row[at])) for at in kept), style=_STYLES.get(row[1]))
-    return table
+        drawn.add_row(*(cell(row[at]) for at in kept), style=_STYLES.get(row[1]))
+    return drawn
