@@ -6,11 +6,10 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from warpwatch.errors import InputError
-from warpwatch.importers import formats, kineto, limits, nsys_prefix, nsys_report, saved
+from warpwatch.importers import formats, limits, nsys_prefix, nsys_report, saved
 from warpwatch.importers.limits import Unreadable, Unrecognised
-from warpwatch.importers.source import Progress, Source, quiet, rereadable
+from warpwatch.importers.source import Progress, quiet, rereadable
 from warpwatch.profile.coarsen import bounded
-from warpwatch.profile.keys import Key, Kind
 from warpwatch.profile.profile import Profile
 from warpwatch.profile.ranges import RangeRules
 
@@ -28,21 +27,6 @@ def add(whole: Profile, part: Profile, path: Path) -> None:
     with _blaming(path):
         limits.check_sums(*sums, (whole.dropped + part.dropped).total())
         whole.merge(part)
-
-
-def kernel_events(path: Path, rules: RangeRules | None = None) -> list[tuple[Key, int, int]]:
-    """The key, start and duration of each kernel in a PyTorch trace, in order of start."""
-    with _blaming(path):
-        batches, _ = kineto.events(Source(path), rules or RangeRules())
-        events = [
-            (batch.keys[row], start, ns)
-            for batch in batches
-            for row, start, ns in zip(
-                batch.rows.tolist(), batch.starts.tolist(), batch.durations.tolist(), strict=True
-            )
-            if batch.keys[row].kind is Kind.KERNEL
-        ]
-    return sorted(events, key=lambda event: event[1])
 
 
 def _load(path: Path, rules: RangeRules, progress: Progress) -> Profile:
