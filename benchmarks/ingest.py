@@ -16,7 +16,7 @@ from tests.support.producer import memory_mib, producer
 RECORDS, FILLS = 7_600_000, 4
 PEER_RECORDS = 60_000
 ROUNDS = 5
-TARGET_RATIO, TARGET_MIB = 20, 100
+TARGET_RATIO, TARGET_MIB = 40, 100
 LABELS = ("kernel", "shape", "phase", "device")
 
 
@@ -85,16 +85,18 @@ def measure(keys, backlog):
         ]
         assert agent.metrics().total("records_coarsened_total") == 0
         peak = memory_mib(agent.process.pid, "VmHWM")
-    ours, prometheus, otel = map(statistics.median, zip(*rounds[1:], strict=True))
+    ours, *theirs = map(statistics.median, zip(*rounds[1:], strict=True))
+    # Within a round, since the machine's speed drifts between them.
+    ratios = [statistics.median(each[peer] / each[0] for each in rounds[1:]) for peer in (1, 2)]
     print(
         f"{keys:>6,} keys, {'flat out' if backlog else 'in step':8}: {ours:3.0f} ns a record, "
-        f"in {peak:.0f} MiB. prometheus-client {prometheus:.0f} ns ({prometheus / ours:.0f}×), "
-        f"OpenTelemetry SDK {otel:.0f} ns ({otel / ours:.0f}×)"
+        f"in {peak:.0f} MiB. prometheus-client {theirs[0]:.0f} ns ({ratios[0]:.0f}×), "
+        f"OpenTelemetry SDK {theirs[1]:.0f} ns ({ratios[1]:.0f}×)"
     )
-    return peak < TARGET_MIB and (not backlog or prometheus / ours >= TARGET_RATIO)
+    return peak < TARGET_MIB and min(ratios) >= TARGET_RATIO
 
 
 def main():
     results = [measure(keys, backlog) for backlog in (True, False) for keys in (500, 20_000)]
-    print(f"Target: flat out, {TARGET_RATIO}× prometheus-client; always under {TARGET_MIB} MiB.")
+    print(f"Target: {TARGET_RATIO}× both, in under {TARGET_MIB} MiB.")
     return all(results)

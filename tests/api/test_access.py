@@ -10,11 +10,13 @@ import pytest
 
 from tests.api.support import SERVICE, address, certificate, client, command, grpcurl, one_line
 from tests.support.agent import WARPWATCH, environment, running_agent, warpwatch
-from tests.support.services import wait_for
+from tests.support.services import free_port, wait_for
 from warpwatch.api.address import parse
-from warpwatch.client import ApiError
+from warpwatch.client import ApiError, Client
 from warpwatch.daemon.api.server import ApiServer
+from warpwatch.daemon.service import serve
 from warpwatch.daemon.settings import Settings
+from warpwatch.daemon.values import Address
 from warpwatch.errors import InputError
 
 
@@ -60,6 +62,28 @@ def test_beyond_loopback_it_is_refused_before_anything_is_bound(tmp_path, monkey
     for given in ({}, {"api_token_file": token}, {"api_cert": cert, "api_key": key}):
         with pytest.raises(InputError, match="--api-insecure on"):
             ApiServer(ExitStack(), Settings(**given), parse(f"{host}:1"), None)
+
+
+def test_api_insecure_waives_tls_and_still_asks_for_a_token(tmp_path, monkeypatch):
+    # Loopback stands in for an address beyond it, which a test must not open.
+    monkeypatch.setattr("warpwatch.daemon.api.server.is_local", lambda _: False)
+    at, token = f"127.0.0.1:{free_port()}", tmp_path / "token"
+
+    def agent(**given):
+        settings = Settings(api=at, gpu_health=False, **given)
+        listen = Address("127.0.0.1", 0)
+        return serve(settings, tmp_path / "d", listen=listen, keeps_profile=False, api=True)
+
+    with pytest.raises(InputError, match="--api-insecure on"), agent():
+        pass
+    with agent(api_insecure=True), Client(at) as api:
+        assert api.status().steering.capture
+    token.write_text("s3cret")
+    with agent(api_insecure=True, api_token_file=token):
+        with Client(at, token="s3cret") as api:
+            assert api.status().steering.capture
+        with Client(at) as api, pytest.raises(ApiError, match="a token is needed"):
+            api.status()
 
 
 def test_a_key_that_does_not_match_is_named(tmp_path):

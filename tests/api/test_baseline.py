@@ -78,7 +78,8 @@ def test_a_reset_goes_back_to_the_file_and_a_bad_baseline_changes_nothing(tmp_pa
         with pytest.raises(ApiError, match="no kernels or phases"):
             api.set_baseline(Profile())
         huge = made_up("C")
-        huge.note("padding", "x" * (33 << 20))
+        rows = np.array([huge.row(Key(Kind.KERNEL, str(n) * 2**16)) for n in range(100, 300)])
+        huge.add(rows, rows, rows)
         with pytest.raises(ApiError, match="over the limit of 8 MiB, or 32 MiB unpacked"):
             api.set_baseline(huge)
         assert (api.status().baseline.id, first.source) == (first.id, "file")

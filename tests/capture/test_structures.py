@@ -25,3 +25,11 @@ def test_sampled_busy_time_is_weighted_and_never_passes_the_clock():
     assert busy.seconds() == (2.5, 0)
     busy.watched = 10
     assert busy.seconds() == pytest.approx((3, 5))
+
+
+def test_a_late_kernel_meets_recent_ones_however_many_came_before():
+    busy = BusyTime(0)
+    for batch in np.arange(0, 10**6, 10).reshape(20, -1):
+        busy.add(batch, np.full_like(batch, 4), np.ones_like(batch))
+    busy.add(np.array([800_000]), np.array([200_000]), np.array([1]))
+    assert busy.seconds()[0] == (80_000 * 4 + 200_000) / 1e9

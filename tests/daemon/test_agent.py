@@ -1,13 +1,15 @@
 import json
 import shutil
 import signal
+import subprocess
+import sys
 import threading
 import time
 import urllib.error
 
 import pytest
 
-from tests.support.agent import running_agent, show, warpwatch
+from tests.support.agent import environment, running_agent, show, warpwatch
 from tests.support.producer import produce, producer
 from tests.support.services import promtool_check, wait_for
 from warpwatch.capture import layout
@@ -200,3 +202,15 @@ def test_a_failing_listener_costs_no_counts(tmp_path):
         service.agent.listeners.append(lambda *_: 1 / 0)
         produce(tmp_path, "kernels k 7 1 5 1")
         assert service.agent.ask(lambda: service.agent.profile().events().sum()) == 7
+
+
+def test_the_agent_exits_with_1_when_its_drain_loop_fails(tmp_path):
+    broken = (
+        "from warpwatch.commands.main import main; from warpwatch.daemon.agent import Agent; "
+        "Agent.run = lambda self: 1 / 0; main()"
+    )
+    flags = "--dir", tmp_path / "d", "--listen", "127.0.0.1:0"
+    command = sys.executable, "-c", broken, "agent", *flags
+    done = subprocess.run(command, env=environment(), capture_output=True, text=True, timeout=120)
+    assert done.returncode == 1
+    assert "the drain loop has failed" in done.stderr

@@ -7,7 +7,9 @@ import pytest
 
 from tests.exporters.fixtures import Source, get, launches, served
 from tests.support.services import wait_for
+from warpwatch_exporters.model import Family, Metric, Point
 from warpwatch_exporters.prometheus import MetricsServer, listener
+from warpwatch_exporters.prometheus.formats import FORMATS, Encoder
 from warpwatch_exporters.prometheus.listener import MAX_CONNECTIONS, MAX_REQUEST_BYTES
 from warpwatch_exporters.prometheus.server import MAX_SCRAPES
 
@@ -134,3 +136,15 @@ def test_a_stuck_snapshot_leaves_the_probes_answering():
             release.set()
         statuses = sorted(each.result().status for each in scrapes)
     assert statuses == [200] * MAX_SCRAPES + [503] * 8
+
+
+@pytest.mark.parametrize("chosen", FORMATS, ids=lambda each: each.content_type[:24])
+def test_reused_bytes_are_those_of_a_fresh_encoding(chosen):
+    def family(name, value):
+        return Family(Metric(name, "counter", "Help."), [Point((), value)])
+
+    encoder, kept = Encoder(), family("a_total", 1)
+    for value in range(5):
+        for each in (chosen, chosen, FORMATS[value % 3]):
+            families = [kept, family("b_total", value)]
+            assert encoder.encode(each, families) == each.encode(families)

@@ -6,10 +6,11 @@ import pytest
 from hypothesis import given
 
 from tests.profile.events import EPOCH, GPU, KEYS, aggregate, events, quick
-from warpwatch.profile.coarsen import bounded
+from warpwatch.profile import coarsen
 from warpwatch.profile.histograms import LONGEST_NS, ONE_SECOND, buckets_of, quantile
 from warpwatch.profile.keys import Key, Kind
 from warpwatch.profile.messages import to_message
+from warpwatch.profile.profile import Profile
 
 
 @quick
@@ -74,9 +75,31 @@ def test_coarsening_keeps_totals_and_the_keys_that_hold_most_time():
         for n in range(3000)
     ]
     listed.append((KEYS[4], 0, 10**15, 1))
-    smaller = bounded(aggregate(listed), 200)
+    smaller = coarsen.bounded(aggregate(listed), 200)
     assert len(smaller.keys) <= 200
     assert smaller.events().sum() == 3001
     assert smaller.nanoseconds().sum() == sum(event[2] for event in listed)
     assert all(event[0] in smaller for event in listed[-90:])
     assert any(key.name == "other" and key.coarse for key in smaller.keys)
+
+
+def test_merging_within_a_bound_keeps_totals_and_the_heaviest_keys():
+    listed = [(Key(Kind.KERNEL, "k", GPU, (), (n, 1, 1, 1, 1, 1, 0)), n, n, 2) for n in range(3000)]
+    whole = aggregate(listed[::2] + listed[1::2])
+    whole.dropped["damaged"] = 3
+    smaller = coarsen.merged(Profile(), whole, 200)
+    assert len(smaller.keys) <= 200
+    assert (smaller.events().sum(), smaller.dropped) == (6000, {"damaged": 3})
+    assert smaller.nanoseconds().sum() == whole.nanoseconds().sum()
+    assert all(event[0] in smaller for event in listed[-90:])
+
+
+def test_a_long_batch_equals_short_ones():
+    listed = [(KEYS[n % 3], 5, n * n, 7) for n in range(500)]
+    assert to_message(aggregate(listed, batch=500)) == to_message(aggregate(listed, batch=9))
+
+
+def test_a_bucket_counts_past_32_bits():
+    profile = aggregate([(KEYS[0], 0, 5, 2**30)] * 9, batch=1)
+    profile.merge(aggregate([(KEYS[0], 0, 5, 2**40), (KEYS[0], 0, 5, 1)]))
+    assert profile.histograms.read([0])[1].tolist() == [9 * 2**30 + 2**40 + 1]

@@ -27,14 +27,13 @@ class Activity:
         self._moved_at = now
         self._polled_at = -_POLLING_LASTS
 
-    def update(self, growth: Ints, totals: Ints, now: float) -> None:
+    def update(self, growth: list[int], totals: list[int], now: float) -> None:
         # The first reading covers an unknown time.
         if self._updated_at is not None:
-            costs = growth[layout.TRACING_NS : layout.STANDING_NS + 1] / 1e9
-            self.pacer.add(now - self._updated_at, *costs.tolist())
-            self.pacer.compare(
-                now - self._updated_at, int(growth[layout.SEEN]), int(growth[layout.SEEN_ESTIMATE])
-            )
+            seconds = now - self._updated_at
+            costs = growth[layout.TRACING_NS : layout.STANDING_NS + 1]
+            self.pacer.add(seconds, *(ns / 1e9 for ns in costs))
+            self.pacer.compare(seconds, growth[layout.SEEN], growth[layout.SEEN_ESTIMATE])
         self._updated_at = now
         if growth[layout.COMPLETED] or growth[layout.WAITS_ENDED]:
             self._moved_at, self._polled_at = now, -_POLLING_LASTS

@@ -72,6 +72,9 @@ class Collector:
         self.adapters = History()
         self.unclean_exits = 0
         self.left_running = 0
+        self.active_at = time.monotonic()
+        """When the directory last changed, or a process did anything."""
+        self._records = 0
 
     def processes(self) -> list[Process]:
         return [file.process for file in self._files.values() if file.process]
@@ -91,6 +94,8 @@ class Collector:
                 if file.fd >= 0 or self._open(file):
                     self._visit(file)
             self.decoder.aggregate()
+        if self._listed is None or self._records != self.decoder.read.total():
+            self._records, self.active_at = self.decoder.read.total(), time.monotonic()
         watching = () if self.views_off & layout.View.KERNELS else self.processes()
         in_use = {device.id for process in watching for device in process.tables.device_details}
         self.devices.watch(in_use, time.monotonic())
@@ -161,7 +166,8 @@ class Collector:
             # Asked first: once the lock is free, one more pass has read all that was written.
             alive = is_locked(file.fd)
             if process := file.process:
-                process.read_counters()
+                if process.read_counters():
+                    self.active_at = time.monotonic()
                 process.drain(self._scratch, alive)
                 process.read_adapters(self.adapters)
                 process.steer(self.budget, self.views_off)

@@ -15,7 +15,7 @@ from warpwatch.capture.reader import INVALID, KEPT_EVENTS, Events, Reader
 from warpwatch.capture.segment import Slots
 from warpwatch.capture.tables import Tables
 from warpwatch.profile.arrays import Ints, distinct
-from warpwatch.profile.keys import Dimensions, Key, Kind, without_name
+from warpwatch.profile.keys import Dimensions, Key, Kind, shared, without_name
 from warpwatch.profile.profile import Profile
 
 _MAX_INDEXED = 2**18 - 2**15
@@ -117,7 +117,7 @@ class Decoder:
                 buffer = position & -layout.BUFFER_RECORDS
                 context = slots[buffer + slot : buffer + layout.BUFFER_RECORDS]
                 path, dimensions = tables.phase(context, coarse)
-            key = _key(words, path, dimensions, tables, coarse)
+            key = _key(words, path, shared(dimensions), tables, coarse)
         except (LookupError, ValueError):
             return INVALID
         if len(self.profile.keys) >= self._max_keys * 5 // 4 and key not in self.profile:
@@ -156,4 +156,4 @@ def _key(
         # Kokkos tells nothing of a launch but its label.
         geometry = geometry if any(geometry) else ()
     device = tables.device(first >> 16 & 0xFFFF)
-    return Key(kind, name, device, path, () if coarse else geometry, dimensions, coarse)
+    return Key(kind, name, device, path, () if coarse else shared(geometry), dimensions, coarse)

@@ -30,20 +30,24 @@ class Process:
             if fact not in RANK_VARIABLES:
                 decoder.profile.note(fact, value)
 
-    def read_counters(self) -> None:
-        segment, dropped, now = self.segment, self._decoder.profile.dropped, time.monotonic()
+    def read_counters(self) -> bool:
+        """Returns whether one has grown."""
+        segment, rank, now = self.segment, self._ranks.by_label[self.rank], time.monotonic()
         growth = segment.take_counters()
-        for reason, counter in layout.DROP_COUNTERS.items():
-            if growth[counter]:
-                dropped[reason] += int(growth[counter])
-        self.activity.update(growth, segment.counters, now)
+        amounts = growth.tolist()
+        self.activity.update(amounts, segment.counters.tolist(), now)
         self.status = segment.status()
-        rank = self._ranks.by_label[self.rank]
-        rank.counters += growth
         rank.seen_at = now
         rank.first_launch_after = self.status.first_launch_after or rank.first_launch_after
-        if growth[layout.DROP_COUNTERS["buffer_full"]]:
+        if not any(amounts):
+            return False
+        rank.counters += growth
+        for reason, counter in layout.DROP_COUNTERS.items():
+            if amounts[counter]:
+                self._decoder.profile.dropped[reason] += amounts[counter]
+        if amounts[layout.DROP_COUNTERS["buffer_full"]]:
             segment.repeat_tails()
+        return True
 
     def drain(self, scratch: Scratch, alive: bool) -> None:
         self.tables.begin_drain(alive)

@@ -16,6 +16,9 @@ from warpwatch.profile.arrays import Ints
 Slots = NDArray[np.uint64]
 """Records, as rows of eight words."""
 
+_NO_GROWTH = np.zeros(layout.COUNTERS, np.int64)
+
+_SHARDS_BYTES = 8 * layout.SHARDS * layout.COUNTERS
 _FAULTS = {native.CUT: "it is cut short", native.DAMAGED: "its buffers are damaged"}
 
 
@@ -63,7 +66,9 @@ class Segment:
         self.header = header._replace(unix_offset=steady.offset_of(header, is_locked(fd)))
         self._size = status.st_size
         self._tails = bytearray(self._read(header.tails_offset, header.buffers))
-        self.counters = self._numbers(layout.ACKNOWLEDGED_OFFSET, layout.COUNTERS).copy()
+        acknowledged = self._read(layout.ACKNOWLEDGED_OFFSET, 8 * layout.COUNTERS)
+        self.counters: Ints = np.frombuffer(acknowledged, np.int64)
+        self._shards = b""
         self._drains = self._read(layout.DRAINS_OFFSET, 1)[0]
         self._greeted = False
         room = native.BATCH_RECORDS // layout.BUFFER_RECORDS
@@ -93,12 +98,16 @@ class Segment:
 
     def take_counters(self) -> Ints:
         """How much each counter has grown since this agent, or one before it, last asked."""
-        totals = self._counter_totals()
-        if (totals == self.counters).all():
-            return np.zeros_like(totals)
+        shards, self._shards = self._shards, self._read(layout.COUNTERS_OFFSET, _SHARDS_BYTES)
+        if shards == self._shards:
+            return _NO_GROWTH
         # A counter read while it changes could be torn, so the lower of two readings counts.
-        totals = np.maximum(np.minimum(totals, self._counter_totals()), self.counters)
-        growth = totals - self.counters
+        again = self._read(layout.COUNTERS_OFFSET, _SHARDS_BYTES)
+        both = np.frombuffer(self._shards + again, np.int64).reshape(2, layout.SHARDS, -1)
+        totals = np.maximum(both.sum(1).min(0), self.counters)
+        if again != self._shards:
+            self._shards = b""
+        growth: Ints = totals - self.counters
         if growth.min() < 0 or growth.max() > 2**56:
             raise SegmentError("invalid", "its counters are damaged")
         self.counters = totals
@@ -163,14 +172,6 @@ class Segment:
         self._drains = (self._drains + 1) % 256
         self._write(self.header.tails_offset, self._tails)
         self._write(layout.DRAINS_OFFSET, bytes([self._drains]))
-
-    def _counter_totals(self) -> Ints:
-        shards = self._numbers(layout.COUNTERS_OFFSET, layout.SHARDS * layout.COUNTERS)
-        totals: Ints = shards.reshape(layout.SHARDS, -1).sum(0)
-        return totals
-
-    def _numbers(self, offset: int, count: int) -> Ints:
-        return np.frombuffer(self._read(offset, 8 * count), np.int64)
 
     def _read(self, offset: int, size: int) -> bytes:
         data = os.pread(self._fd, size, offset)

@@ -1,4 +1,5 @@
 import logging
+import os
 import signal
 import sys
 
@@ -38,11 +39,11 @@ def agent(**flags: str | None) -> None:
         keeps_profile=keeps_profile,
         reread=options.rereading(flags),
         api=True,
+        on_failure=lambda: os.kill(os.getpid(), signal.SIGTERM),
     ) as service:
         scheme = "https" if settings.metrics_cert else "http"
         log.info("reading %s, and serving %s://%s/metrics", directory, scheme, service.address)
-        while service.is_running() and not signals.take(STOP_SIGNALS, 1):
-            pass
+        signals.take(STOP_SIGNALS, None)
         failed = not service.is_running()
         if not failed:
             log.info("stopping")

@@ -4,8 +4,8 @@ from collections import deque
 from statistics import median
 
 from warpwatch.compare.baseline import CLOCK
-from warpwatch.profile.coarsen import bounded
-from warpwatch.profile.keys import Key, Kind
+from warpwatch.profile.coarsen import merged
+from warpwatch.profile.keys import Kind, across_devices
 from warpwatch.profile.profile import Profile
 
 MAX_KEYS = 8000
@@ -46,8 +46,7 @@ class Learner:
             for fact, values in delta.environment.items():
                 self._profile.note(fact, *values)
             return None
-        self._profile.merge(delta, _across_devices)
-        self._profile = bounded(self._profile, MAX_KEYS)
+        self._profile = merged(self._profile, delta, MAX_KEYS, across_devices)
         if busy and clock_mhz:
             self._clocks.append(clock_mhz)
         if not busy or self._busy.seconds < self._warm_up + self._duration:
@@ -56,7 +55,3 @@ class Learner:
             self._profile.environment[CLOCK] = (f"{median(self._clocks):.0f}",)
         self._done = True
         return self._profile
-
-
-def _across_devices(key: Key) -> Key:
-    return key._replace(device=key.device._replace(id="", rank=""))

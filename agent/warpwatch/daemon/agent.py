@@ -15,9 +15,10 @@ from warpwatch.daemon import metrics
 from warpwatch.daemon.series import SeriesTables
 from warpwatch.daemon.settings import Settings
 from warpwatch.daemon.steering import Steering
+from warpwatch.daemon.tuning import release_memory
 from warpwatch.daemon.vitals import family, vitals
 from warpwatch.errors import InputError
-from warpwatch.profile.coarsen import bounded
+from warpwatch.profile.coarsen import merged
 from warpwatch.profile.profile import Profile
 from warpwatch.profile.ranges import RangeRules
 from warpwatch_exporters.model import Family
@@ -26,6 +27,7 @@ log = logging.getLogger(__name__)
 T = TypeVar("T")
 
 POLL_INTERVAL = 0.25
+_QUIET_POLL_INTERVAL, _QUIET_AFTER = 1.0, 5.0
 STALLED_AFTER = 10.0
 _FLUSH_INTERVAL = 10.0
 _RESTART_INTERVAL = 2.0
@@ -71,7 +73,7 @@ class Agent:
     def run(self) -> None:
         while not self._stopping:
             self._turn()
-            self._keep_up(time.monotonic() + POLL_INTERVAL)
+            self._keep_up()
         self._turn()
         self.collector.close()
         self.steering.close()
@@ -104,7 +106,7 @@ class Agent:
     def profile(self) -> Profile:
         """Everything since the start. For the loop's thread, or once the loop has ended."""
         assert self._profile is not None
-        self._flush()
+        self.flush()
         for fact, value in self.environment().items():
             self._profile.note(fact, value)
         return self._profile
@@ -118,14 +120,10 @@ class Agent:
         """Since the start. For the loop's thread."""
         return self._dropped + self.collector.decoder.profile.dropped
 
-    def flush(self) -> None:
-        """Tells the listeners now. For the loop's thread."""
-        self._flush()
-
     def families(self) -> list[Family]:
         """For the loop's thread."""
         assert self._series is not None
-        fixed = self._flush()
+        fixed = self.flush()
         families = [*self._series.families(), *self._series.retired(), *fixed]
         return [
             *families,
@@ -133,9 +131,13 @@ class Agent:
             family(metrics.SERIES_LIMIT, self._settings.max_series, self._started_ns),
         ]
 
-    def _keep_up(self, until: float) -> None:
+    def _keep_up(self) -> None:
+        """Returns when the next turn is due."""
+        now = time.monotonic()
+        quiet = self.steering.settled and now - self.collector.active_at > _QUIET_AFTER
+        until = now + (_QUIET_POLL_INTERVAL if quiet else POLL_INTERVAL)
         while (left := until - time.monotonic()) > 0 and self._directory.wait(left):
-            if self._held or self._trouble or not self.collector.keep_up():
+            if quiet or self._held or self._trouble or not self.collector.keep_up():
                 break
 
     def _turn(self) -> None:
@@ -144,9 +146,9 @@ class Agent:
         if not self._held:
             self._held = self._holding
             self._poll()
-        self.steering.drained(self.dropped())
+        self.steering.drained(self.dropped)
         if self._restart_is_due() or time.monotonic() - self._flushed_at > self._flush_interval:
-            self._flush()
+            self.flush()
         for question, answer in questions:
             if answer.set_running_or_notify_cancel():
                 try:
@@ -168,15 +170,16 @@ class Agent:
         waited = time.monotonic() - self._restarted_at
         return self.collector.decoder.full and waited > _RESTART_INTERVAL
 
-    def _flush(self) -> list[Family]:
+    def flush(self) -> list[Family]:
         """Moves what was recently drained into the series and the whole profile.
 
-        Returns the other metrics, as they were when room was left for them.
+        Returns the other metrics, as they were when room was left for them. For the loop's thread.
         """
         decoder = self.collector.decoder
         recent = decoder.profile
         self._flushed_at = time.monotonic()
         self._dropped += recent.dropped
+        release_memory()
         for listener in self.listeners:
             try:
                 listener(recent, self._flushed_at)
@@ -189,7 +192,7 @@ class Agent:
             budget = self._settings.max_series - _series_in([*fixed, *self._series.retired()]) - 2
             self._series.add(recent, budget, self._flushed_at, time.time_ns())
         if self._profile is not None:
-            self._profile.merge(recent)
+            self._profile = merged(self._profile, recent, self._settings.max_keys)
         if self._restart_is_due():
             del recent
             decoder.restart()
@@ -200,8 +203,6 @@ class Agent:
                 restarted()
         else:
             recent.clear()
-        if self._profile is not None:
-            self._profile = bounded(self._profile, self._settings.max_keys)
         return fixed
 
     def _fixed_families(self) -> list[Family]:

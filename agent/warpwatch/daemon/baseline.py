@@ -104,7 +104,8 @@ class Keeper:
 
     def _turn(self) -> bool:
         with suppress(queue.Empty):
-            if (offer := self._offers.get(timeout=_CHECK_INTERVAL)) is None:
+            timeout = _CHECK_INTERVAL if self._settings.baseline else None
+            if (offer := self._offers.get(timeout=timeout)) is None:
                 return False
             profile, source = offer
             if self._state and source == "learnt":

@@ -10,8 +10,9 @@ import numpy as np
 from warpwatch.api.limits import RECENT_SECONDS
 from warpwatch.profile import digest
 from warpwatch.profile.arrays import Ints, with_room
+from warpwatch.profile.coarsen import heaviest_first
 from warpwatch.profile.digest import Digest
-from warpwatch.profile.keys import Key, Kind, without_name, without_phase, without_shape
+from warpwatch.profile.keys import Key, without_name, without_phase, without_shape
 from warpwatch.profile.profile import Profile
 
 MAX_BYTES = 4 << 20
@@ -150,10 +151,7 @@ class Recent:
         for each in digests:
             times += digest.nanoseconds(each, len(old))
             held[each.tables[0][0]] = True
-        kinds = np.fromiter((key.kind for key in old), np.int8, len(old))
-        for kind in Kind:
-            times[kinds == kind] /= times[kinds == kind].sum() or 1
-        order = np.argsort(-times, kind="stable")
+        order = heaviest_first(old, times)
         self._keys, self._numbers = [], {}
         numbers = np.zeros(len(old), np.int64)
         # Heaviest first, each key takes the finest form that is known or still has room.

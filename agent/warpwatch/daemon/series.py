@@ -50,6 +50,7 @@ class _Table:
         self._slots = Slots(expiry)
         self._others: set[Labels] = set()
         self._free_rows: list[int] = []
+        self._families: list[Family] | None = None
 
     def add(
         self, labels: list[Labels], sums: Ints, room: int, now: float, since_ns: int
@@ -58,7 +59,7 @@ class _Table:
         self._choose(dict(zip(labels, (sums[0] + sums[1]).tolist(), strict=True)), room, now)
         rows = []
         for own, figures in zip(labels, sums.T, strict=True):
-            series = self._series_for(own, since_ns)
+            series, self._families = self._series_for(own, since_ns), None
             events, ns, size, samples = figures.tolist()
             series.events += events
             series.ns += ns
@@ -76,6 +77,7 @@ class _Table:
                 self._others.add(other_labels(self.kind, device))
         for labels in self._slots.update(times, max(0, room - len(self._others) - 1), now):
             if series := self.series.pop(labels, None):
+                self._families = None
                 self.retired.events += series.events
                 self.retired.ns += series.ns
                 self.histograms.clear_row(series.row)
@@ -91,6 +93,16 @@ class _Table:
             self.histograms.reserve(row + 1)
             self.series[labels] = _Series(row, since_ns)
         return self.series[labels]
+
+    def families(self) -> list[Family]:
+        """The same objects while nothing changes, which spares a sink encoding them again."""
+        if self._families is None:
+            series = self.series.items()
+            self._families = [
+                Family(m, [Point(at, self.value(m, each), each.created_ns) for at, each in series])
+                for m in _METRICS[self.kind]
+            ]
+        return self._families
 
     def value(self, metric: Metric, series: _Series) -> int | float | Distribution:
         if metric is metrics.KERNEL_SAMPLES:
@@ -156,13 +168,8 @@ class SeriesTables:
         return group
 
     def families(self) -> Iterator[Family]:
-        for kind, table in self._tables.items():
-            for metric in _METRICS[kind]:
-                points = [
-                    Point(labels, table.value(metric, series), series.created_ns)
-                    for labels, series in table.series.items()
-                ]
-                yield Family(metric, points)
+        for table in self._tables.values():
+            yield from table.families()
 
     def retired(self) -> Iterator[Family]:
         for metric in (metrics.RETIRED_EVENTS, metrics.RETIRED_SECONDS):

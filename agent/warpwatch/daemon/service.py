@@ -50,6 +50,7 @@ def serve(
     reread: Callable[[], Settings] | None = None,
     quiet: bool = False,
     api: bool = False,
+    on_failure: Callable[[], object] = lambda: None,
 ) -> Iterator[Service]:
     """On the way out it drains once more, and pushes the final values unless `quiet`."""
     tune_process()
@@ -78,7 +79,8 @@ def serve(
         if api and verdicts and settings.api != OFF:
             server = Api(settings, path, agent, verdicts, clock.readings)
             stack.callback(server.close)
-        loop = threading.Thread(target=_run, args=(agent,), name="drain", daemon=True)
+        failed = threading.Event()
+        loop = threading.Thread(None, _run, "drain", (agent, failed, on_failure), daemon=True)
         loop.start()
         stack.callback(loop.join, _STOP_SECONDS)
         stack.callback(agent.stop)
@@ -91,14 +93,16 @@ def serve(
             pusher.start()
             stack.callback(pusher.close, _LAST_EXPORT_SECONDS)
             stack.callback(agent.hold)
-        yield Service(agent, address, loop.is_alive, verdicts)
+        yield Service(agent, address, lambda: not failed.is_set(), verdicts)
 
 
-def _run(agent: Agent) -> None:
+def _run(agent: Agent, failed: threading.Event, on_failure: Callable[[], object]) -> None:
     try:
         agent.run()
     except Exception:
         log.exception("the drain loop has failed")
+        failed.set()
+        on_failure()
 
 
 def _judge(stack: ExitStack, agent: Agent, verdicts: Verdicts | None, clock: SmClock) -> None:

@@ -16,6 +16,8 @@ PREFIX = "WARPWATCH_"
 _SECRET_VARIABLES = ("api_token", "metrics_token")
 _RECORDER_VARIABLES = ("cupti",)
 _MAX_FILE_BYTES = 2**20
+# tomllib's time is quadratic in the parts of a dotted key.
+_DEEP_KEY = re.compile(r"""(?:\.[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+){64}""")
 
 # Kubernetes sets these for any Service whose name starts with `warpwatch`.
 _SERVICE_LINK = re.compile(r".*_(SERVICE_HOST|SERVICE_PORT\w*|PORT|PORT_\d+_\w+)")
@@ -291,7 +293,10 @@ def _read(path: Path) -> dict[str, Any]:
         raise InputError(f"{path} is over the limit of 1 MiB for a settings file")
     try:
         utf16 = raw[:2] in (b"\xff\xfe", b"\xfe\xff")
-        return tomllib.loads(raw.decode("utf-16" if utf16 else "utf-8-sig"))
+        text = raw.decode("utf-16" if utf16 else "utf-8-sig")
+        if _DEEP_KEY.search(text):
+            raise InputError(f"{path} is nested over the limit of 64 levels")
+        return tomllib.loads(text)
     except UnicodeDecodeError:
         raise InputError(f"{path} is not UTF-8 text") from None
     except (ValueError, RecursionError) as error:

@@ -60,6 +60,11 @@ class Steering:
         self.overridden_until = 0.0
         self._announced: View | None = None
 
+    @property
+    def settled(self) -> bool:
+        """Whether nothing waits for the next update."""
+        return not (self._timelines or self._changes) and self._last_read == self._last_used
+
     def update(self, now: float) -> None:
         if self._reread and now - self._reread_at >= _REREAD_INTERVAL:
             self._reread_at = now
@@ -81,10 +86,10 @@ class Steering:
             self._directory.announce(Control(views_off=off))
             self._announced = off
 
-    def drained(self, dropped: Counter[str]) -> None:
+    def drained(self, dropped: Callable[[], Counter[str]]) -> None:
         for each in self._timelines:
             if not each.done:
-                each.update(dropped)
+                each.update(dropped())
 
     def override(self, changes: Mapping[str, Any], seconds: float) -> None:
         """Puts views and a budget on top of the settings, where `capture` still decides first."""

@@ -5,14 +5,21 @@ import sys
 from contextlib import suppress
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
+_LIBC = ctypes.CDLL(None)
 
 
 def tune_process() -> None:
     # numpy gives up the GIL at every call, and by default would wait 5 ms behind a scrape for it.
     sys.setswitchinterval(0.0002)
     with suppress(AttributeError):
-        mallopt = ctypes.CDLL(None).mallopt
+        mallopt = _LIBC.mallopt
         mallopt(_M_ARENA_MAX, 1)
         # A batch's arrays are reused from the heap, and a profile's go back to the system.
         mallopt(_M_MMAP_THRESHOLD, 5 << 18)
         mallopt(_M_TRIM_THRESHOLD, 4 << 20)
+
+
+def release_memory() -> None:
+    """glibc keeps what is free in the middle of its heap."""
+    with suppress(AttributeError):
+        _LIBC.malloc_trim(0)

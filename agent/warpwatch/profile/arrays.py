@@ -1,20 +1,35 @@
+import math
+import mmap
+from contextlib import suppress
 from typing import Literal, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 Ints = NDArray[np.int64]
+Order = Literal["C", "F"]
 _Scalar = TypeVar("_Scalar", bound=np.generic)
+_MAPPED_FROM = 1 << 16
 
 
-def with_room(
-    array: NDArray[_Scalar], rows: int, order: Literal["C", "F"] = "C"
-) -> NDArray[_Scalar]:
-    """The array, or a longer copy padded with zeros. Pages that stay zero cost no memory."""
+def zeros(shape: tuple[int, ...], dtype: np.dtype[_Scalar], order: Order) -> NDArray[_Scalar]:
+    """Pages that stay zero cost no memory, and the others go back to the system with the array."""
+    if (size := math.prod(shape) * dtype.itemsize) >= _MAPPED_FROM:
+        with suppress(OSError):
+            return np.ndarray(shape, dtype, mmap.mmap(-1, size, mmap.MAP_PRIVATE), order=order)
+    return np.zeros(shape, dtype, order)
+
+
+def with_room(array: NDArray[_Scalar], rows: int, order: Order = "C") -> NDArray[_Scalar]:
+    """The array, or a longer copy padded with zeros."""
     if rows <= len(array):
         return array
-    longer = np.zeros((max(rows, len(array) * 3 // 2), *array.shape[1:]), array.dtype, order)
-    longer[: len(array)] = array
+    longer = zeros((max(rows, len(array) * 3 // 2), *array.shape[1:]), array.dtype, order)
+    if order == "C":
+        longer[: len(array)] = array
+    else:
+        for column in np.flatnonzero(array.any(0)).tolist():
+            longer[: len(array), column] = array[:, column]
     return longer
 
 

@@ -1,11 +1,21 @@
 """Holds a profile to a number of keys. Totals stay exact."""
 
-import heapq
-from collections import Counter
-from collections.abc import Iterable
+import numpy as np
+from numpy.typing import NDArray
 
+from warpwatch.profile.arrays import Ints
 from warpwatch.profile.keys import Key, Kind, without_name, without_phase, without_shape
-from warpwatch.profile.profile import Profile
+from warpwatch.profile.profile import Profile, Rekey
+
+
+def merged(profile: Profile, other: Profile, max_keys: int, rekey: Rekey | None = None) -> Profile:
+    """Both, bounded as they are merged, so that memory never holds all their keys at once."""
+    profile.merge_rest(other)
+    active, step = other.active(), max(max_keys // 4, 256)
+    for start in range(0, len(active), step):
+        profile.merge_rows(other, active[start : start + step], rekey)
+        profile = bounded(profile, max_keys)
+    return profile
 
 
 def bounded(profile: Profile, max_keys: int) -> Profile:
@@ -15,16 +25,19 @@ def bounded(profile: Profile, max_keys: int) -> Profile:
     """
     if len(profile.keys) <= max_keys:
         return profile
-    times = dict(zip(profile.keys, profile.nanoseconds().tolist(), strict=True))
+    keys, times = profile.keys, profile.nanoseconds().astype(np.float64)
     kept: list[set[Key]] = []
     steps = (without_shape, without_phase, without_name)
     for coarser, room in zip(steps, (max_keys // 2, max_keys // 8, max_keys // 8), strict=True):
-        kept.append(set(_heaviest(times, room)))
-        rest: Counter[Key] = Counter()
-        for key, time in times.items():
-            if key not in kept[-1]:
-                rest[coarser(key)] += time
-        times = rest
+        order = heaviest_first(keys, times)
+        kept.append({keys[at] for at in order[:room].tolist()})
+        rest: dict[Key, int] = {}
+        light = np.sort(order[room:])
+        groups = [rest.setdefault(coarser(keys[at]), len(rest)) for at in light.tolist()]
+        keys, times = (
+            list(rest),
+            np.bincount(np.array(groups, np.int64), times[light]).astype(float),
+        )
 
     def rekey(key: Key) -> Key:
         for survivors, coarser in zip(kept, steps, strict=True):
@@ -38,9 +51,8 @@ def bounded(profile: Profile, max_keys: int) -> Profile:
     return smaller
 
 
-def _heaviest(times: dict[Key, int], room: int) -> Iterable[Key]:
+def heaviest_first(keys: list[Key], times: NDArray[np.float64]) -> Ints:
     """Phases enclose kernels and each other, so time counts as a share of its own kind's."""
-    totals: Counter[Kind] = Counter()
-    for key, time in times.items():
-        totals[key.kind] += time
-    return heapq.nlargest(room, times, key=lambda key: times[key] / (totals[key.kind] or 1))
+    kinds = np.fromiter((key.kind for key in keys), np.int8, len(keys))
+    totals = np.bincount(kinds, times, max(Kind) + 1)
+    return np.argsort(-times / np.maximum(totals, 1)[kinds], kind="stable")

@@ -37,9 +37,10 @@ class Digest:
 
 
 def digest(profile: Profile, numbers: Ints) -> Digest:
-    """`numbers` has the number of each row's key, for the rows that hold an event."""
+    """`numbers` has a number of its own for each row that holds an event."""
     assert profile.span
     active, shortest, pieces = profile.active(), profile.shortest(), []
+    active = active[np.argsort(numbers[active], kind="stable")]
     bits = _window_bits(profile.span, profile.window_bits, len(active))
     first, last = (start >> profile.window_bits for start in profile.span[:2])
     wider = np.arange(first, last + 1) >> bits - profile.window_bits
@@ -56,15 +57,17 @@ def digest(profile: Profile, numbers: Ints) -> Digest:
             (own[timed], window, counted, ns[timed, window]),
             (own[which], buckets, counts),
         )
-        narrow = tuple(tuple(map(_narrow, table)) for table in tables)
-        pieces.append(Digest(profile.span, bits, narrow))
-    return _joined(pieces, bits)
+        pieces.append(tuple(tuple(map(_narrow, table)) for table in tables))
+    return Digest(profile.span, bits, _end_to_end(pieces))
 
 
 def joined(digests: Sequence[Digest]) -> Digest:
     keys = max(len(each.tables[0][0]) for each in digests)
     finest = max(each.window_bits for each in digests)
-    return _joined(digests, _window_bits(span_of(digests), finest, keys))
+    bits, pieces = _window_bits(span_of(digests), finest, keys), []
+    for first in range(0, max(int(each.tables[0][0][-1]) for each in digests) + 1, _ROWS_AT_ONCE):
+        pieces.append(_joined([_part(each, first, _ROWS_AT_ONCE) for each in digests], bits).tables)
+    return Digest(span_of(digests), bits, _end_to_end(pieces))
 
 
 def renumbered(old: Digest, numbers: Ints) -> Digest:
@@ -84,23 +87,34 @@ def nanoseconds(source: Digest, keys: int) -> NDArray[np.float64]:
 
 def add_to(profile: Profile, source: Digest, first: int) -> None:
     """Row 0 of the profile is for the key numbered `first`. Its span covers the digest's."""
-
-    def within(table: Table) -> list[Ints]:
-        low, high = np.searchsorted(table[0], [first, first + len(profile.keys)])
-        numbers, *rest = (column[low:high].astype(np.int64) for column in table)
-        return [numbers - first, *rest]
-
-    rows, _, samples, sizes, shortest, longest = within(source.tables[0])
+    totals, by_window, by_bucket = (
+        [numbers.astype(np.int64) - first, *(column.astype(np.int64) for column in rest)]
+        for numbers, *rest in _part(source, first, len(profile.keys)).tables
+    )
+    rows, _, samples, sizes, shortest, longest = totals
     if not len(rows):
         return
     profile.samples[rows] += samples
     profile.add_bytes(rows, sizes)
     profile.add_extremes(rows, shortest, longest)
-    rows, windows, events, ns = within(source.tables[1])
+    rows, windows, events, ns = by_window
     starts = windows + (source.span[0] >> source.window_bits) << source.window_bits
     profile.add_sums(rows, np.maximum(starts, source.span[0]), events, ns)
-    rows, buckets, counts = within(source.tables[2])
-    profile.histograms.add(rows, buckets, counts)
+    profile.histograms.add(*by_bucket)
+
+
+def _part(whole: Digest, first: int, keys: int) -> Digest:
+    def within(table: Table) -> Table:
+        low, high = np.searchsorted(table[0], [first, first + keys])
+        return tuple(column[low:high] for column in table)
+
+    return replace(whole, tables=tuple(map(within, whole.tables)))
+
+
+def _end_to_end(pieces: list[tuple[Table, ...]]) -> tuple[Table, ...]:
+    return tuple(
+        tuple(map(np.concatenate, zip(*parts, strict=True))) for parts in zip(*pieces, strict=True)
+    )
 
 
 def _window_bits(span: tuple[int, int, int], bits: int, keys: int) -> int:

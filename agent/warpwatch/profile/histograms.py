@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from warpwatch.profile.arrays import Ints, distinct, nonzero, with_room
+from warpwatch.profile.arrays import Ints, distinct, nonzero, with_room, zeros
 
 LONGEST_NS = 2**53 - 1
 ONE_SECOND = 240
@@ -48,12 +48,15 @@ def quantile(buckets: Ints, counts: Ints, fraction: float) -> float:
 
 
 class Histograms:
-    """A row's durations lie close together, so buckets are allocated a page at a time."""
+    """A row's durations lie close together, so buckets are allocated a page at a time.
+
+    Counts take 32 bits until their total needs more.
+    """
 
     def __init__(self) -> None:
         self._directory = np.zeros((0, _PAGES_PER_ROW), np.int32)
-        self._pages = np.zeros((1, _PAGE), np.int64)
-        self._used = 1
+        self._pages: NDArray[np.signedinteger] = np.zeros((1, _PAGE), np.int32)
+        self._used, self._total = 1, 0.0
 
     def reserve(self, rows: int) -> None:
         self._directory = with_room(self._directory, rows, "F")
@@ -66,7 +69,10 @@ class Histograms:
         pages <<= _PAGE_BITS
         np.bitwise_and(buckets, _PAGE - 1, out=cells)
         cells += pages
-        np.add.at(self._pages.reshape(-1), cells, counts)
+        self._total += counts * len(rows) if isinstance(counts, int) else counts.sum(dtype=float)
+        if self._total >= 2**31:
+            self._pages = self._pages.astype(np.int64, copy=False)
+        np.add.at(self._pages.reshape(-1), cells, np.asarray(counts, self._pages.dtype))
 
     def merge(self, rows: Ints, other: "Histograms", other_rows: Ints) -> None:
         which, buckets, counts = other.cells(other_rows)
@@ -84,12 +90,12 @@ class Histograms:
         """For each bucket that is not empty: its row's place in `rows`, itself and its count."""
         which, column, used = nonzero(self._directory.T.take(rows, 1).T)
         page, place, counts = nonzero(self._pages.take(used, 0))
-        return which.take(page), (column << _PAGE_BITS).take(page) + place, counts
+        return which.take(page), (column << _PAGE_BITS).take(page) + place, counts.astype(np.int64)
 
     def clear(self) -> None:
         """Pages go too, or else each rare duration would hold one for months."""
-        self._directory = np.zeros(self._directory.shape, np.int32, "F")
-        self._pages[: self._used], self._used = 0, 1
+        self._directory = zeros(self._directory.shape, self._directory.dtype, "F")
+        self._pages[: self._used], self._used, self._total = 0, 1, 0.0
 
     def clear_row(self, row: int) -> None:
         self._pages[self._directory[row]] = 0

@@ -1,7 +1,8 @@
 """What a profile tells apart."""
 
 from enum import IntEnum
-from typing import NamedTuple
+from functools import lru_cache
+from typing import Any, NamedTuple
 
 OTHER = "other"
 
@@ -37,6 +38,16 @@ class Key(NamedTuple):
     """Sorted by name."""
     coarse: bool = False
     """Whether several shapes were folded into this key."""
+
+
+@lru_cache(maxsize=4096)
+def shared(part: Any) -> Any:
+    """Thousands of keys have equal parts, and need only one copy of each."""
+    return part
+
+
+def across_devices(key: Key) -> Key:
+    return Key(key.kind, key.name, shared(Device("", key.device.model)), *key[3:])
 
 
 def without_shape(key: Key) -> Key:

@@ -13,7 +13,9 @@ WINDOWS = 16
 _NARROWEST_WINDOW_BITS = 20
 _MAX_FACTS = 256
 _MAX_VALUES_PER_FACT = 16
-_ROWS_AT_ONCE = 2048
+_ROWS_AT_ONCE = 1024
+
+Rekey = Callable[[Key], Key]
 
 
 class Profile:
@@ -90,15 +92,29 @@ class Profile:
             known = {*self.environment.get(fact, ()), *values}
             self.environment[fact] = tuple(sorted(known)[:_MAX_VALUES_PER_FACT])
 
-    def merge(self, other: "Profile", rekey: Callable[[Key], Key] | None = None) -> None:
+    def merge(
+        self,
+        other: "Profile",
+        rekey: Rekey | None = None,
+        only: Callable[[Key], bool] | None = None,
+    ) -> None:
+        rows = other.active()
+        if only:
+            rows = rows[np.array([only(other.keys[row]) for row in rows.tolist()], bool)]
+        self.merge_rows(other, rows, rekey)
+        self.merge_rest(other)
+
+    def merge_rest(self, other: "Profile") -> None:
+        """What belongs to no row."""
         self.dropped += other.dropped
         for fact, values in other.environment.items():
             self.note(fact, *values)
+
+    def merge_rows(self, other: "Profile", active: Ints, rekey: Rekey | None = None) -> None:
         if other.span is None:
             return
         self.cover(*other.span)
         columns = self._columns_of(other.span, other.window_bits)
-        active = other.active()
         for start in range(0, len(active), _ROWS_AT_ONCE):
             theirs = active[start : start + _ROWS_AT_ONCE]
             keys: Iterable[Key] = (other.keys[row] for row in theirs.tolist())

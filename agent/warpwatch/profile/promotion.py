@@ -6,7 +6,7 @@ from pathlib import Path
 
 from warpwatch.profile import file
 from warpwatch.profile.coarsen import bounded
-from warpwatch.profile.keys import Key, Kind
+from warpwatch.profile.keys import Kind, across_devices
 from warpwatch.profile.profile import Profile
 
 MAX_BYTES = 1_000_000
@@ -23,7 +23,7 @@ def by_models(sources: Iterable[Profile]) -> dict[tuple[str, ...], Profile]:
     groups: dict[tuple[str, ...], Profile] = {}
     for source in sources:
         if found := tuple(models(source)):
-            groups.setdefault(found, Profile()).merge(source, _across_devices)
+            groups.setdefault(found, Profile()).merge(source, across_devices)
     return groups
 
 
@@ -45,18 +45,11 @@ def baseline(
         if set(found) <= set(chosen):
             part.merge(profile)
         elif set(found) & set(chosen):
-            mixed = Profile()
-            mixed.merge(profile)
-            # A merge passes over rows that have no samples.
-            for row, key in enumerate(mixed.keys):
-                mixed.samples[row] *= key.kind is not Kind.PHASE and key.device.model in chosen
-            part.merge(mixed)
+            part.merge(
+                profile, only=lambda key: key.kind is not Kind.PHASE and key.device.model in chosen
+            )
     fitted, room = part, len(part.keys)
     while (size := len(file.encode(fitted))) > limit and room:
         room = int(room * min(limit / size, 0.9))
         fitted = bounded(part, room)
     return fitted, fitted is part
-
-
-def _across_devices(key: Key) -> Key:
-    return key._replace(device=key.device._replace(id="", rank=""))

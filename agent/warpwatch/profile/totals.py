@@ -26,9 +26,6 @@ def add_total(
 
 def of_kinds(profile: Profile, *kinds: Kind) -> Profile:
     """A copy without the other kinds of event."""
-    whole, part = Profile(), Profile()
-    whole.merge(profile)
-    # A merge passes over rows that have no samples.
-    whole.samples[[row for row, key in enumerate(whole.keys) if key.kind not in kinds]] = 0
-    part.merge(whole)
+    part = Profile()
+    part.merge(profile, only=lambda key: key.kind in kinds)
     return part

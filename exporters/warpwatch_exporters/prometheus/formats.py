@@ -11,11 +11,30 @@ from warpwatch_exporters.prometheus import protobuf, text
 class Format:
     content_type: str
     encode: Callable[[Sequence[Family]], bytes]
+    end: bytes = b""
+
+
+class Encoder:
+    """Reuses the bytes of each family that is the very one that it was given last time."""
+
+    def __init__(self) -> None:
+        self._last: dict[tuple[Format, int], tuple[Family, bytes]] = {}
+
+    def encode(self, chosen: Format, families: Sequence[Family]) -> bytes:
+        # An entry holds its family, so that no other can take its id.
+        keys = [(chosen, id(family)) for family in families]
+        self._last = last = {key: self._last[key] for key in keys if key in self._last}
+        for key, family in zip(keys, families, strict=True):
+            if key not in last:
+                last[key] = family, chosen.encode([family]).removesuffix(chosen.end)
+        return b"".join([*(last[key][1] for key in keys), chosen.end])
 
 
 FORMATS = (
     Format("text/plain; version=0.0.4; charset=utf-8", text.plain),
-    Format("application/openmetrics-text; version=1.0.0; charset=utf-8", text.openmetrics),
+    Format(
+        "application/openmetrics-text; version=1.0.0; charset=utf-8", text.openmetrics, b"# EOF\n"
+    ),
     Format(
         "application/vnd.google.protobuf; proto=io.prometheus.client.MetricFamily; "
         "encoding=delimited",

@@ -11,7 +11,7 @@ from http import HTTPStatus
 
 from warpwatch_exporters.complaints import Complaints, describe
 from warpwatch_exporters.model import Collect
-from warpwatch_exporters.prometheus.formats import accepts_gzip, choose_format
+from warpwatch_exporters.prometheus.formats import Encoder, accepts_gzip, choose_format
 from warpwatch_exporters.prometheus.listener import (
     MAX_CONNECTIONS,
     Listener,
@@ -49,6 +49,7 @@ class MetricsServer:
         self._probes = dict(probes)
         self._complaints = {path: Complaints(log, f"GET {path}") for path in ("/metrics", *probes)}
         self._scrapers = Scrapers()
+        self._encoder = Encoder()
         self._queue = threading.Semaphore(MAX_SCRAPES)
         self._turn = threading.Lock()
         self._listener = Listener(host, port, self._respond, tls)
@@ -117,13 +118,13 @@ class MetricsServer:
             scraper = (request.client, request.headers.get("user-agent", ""))
             families, undo = self._scrapers.show(scraper, families)
         try:
-            body = chosen.encode(families)
+            body = self._encoder.encode(chosen, families)
         except Exception:
             if undo:
                 undo()
             raise
         headers = {"Vary": "Accept, Accept-Encoding"}
         if accepts_gzip(request.headers.get("accept-encoding", "")):
-            body = gzip.compress(body, compresslevel=3)
+            body = gzip.compress(body, compresslevel=1)
             headers["Content-Encoding"] = "gzip"
         return Response(HTTPStatus.OK, body, chosen.content_type, headers, undo)

@@ -1,7 +1,6 @@
 """Opens the API, where it is wanted and its libraries are installed."""
 
 import logging
-import os
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -85,8 +84,6 @@ class Api:
             raise OSError from None
 
     def _server(self) -> "ApiServer":
-        # gRPC would log each failed handshake, in a format of its own.
-        os.environ.setdefault("GRPC_VERBOSITY", "NONE")
         try:
             from warpwatch.daemon.api.server import ApiServer
             from warpwatch.daemon.api.service import AgentService

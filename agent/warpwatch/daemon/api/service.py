@@ -3,7 +3,6 @@
 import io
 import threading
 import time
-import zlib
 from collections.abc import Callable, Iterator
 from typing import TypeVar
 
@@ -20,6 +19,7 @@ from warpwatch.errors import InputError
 from warpwatch.profile import file
 from warpwatch.profile.keys import Kind
 from warpwatch.profile.messages import to_message
+from warpwatch.profile.profile import Profile
 from warpwatch.v1 import api_pb2 as pb
 from warpwatch_exporters.model import Collect
 
@@ -79,8 +79,14 @@ class AgentService:
         if not self._uploading.acquire(blocking=False):
             context.abort(StatusCode.ABORTED, "another baseline is being set")
         try:
-            content = _upload(requests, context)
-            self._verdicts.keeper.set(file.read(content, "the baseline"))
+            self._verdicts.keeper.set(_upload(requests))
+        except file.TooLarge:
+            context.abort(
+                StatusCode.RESOURCE_EXHAUSTED,
+                f"the baseline is over the limit of {limits.MAX_BASELINE_BYTES >> 20} MiB, or "
+                f"{limits.MAX_UNPACKED_BASELINE_BYTES >> 20} MiB unpacked: "
+                "make a smaller one with `warpwatch baseline promote`",
+            )
         except InputError as error:
             context.abort(StatusCode.INVALID_ARGUMENT, str(error))
         finally:
@@ -160,29 +166,11 @@ def _check(context: Context, name: str, value: float, low: float, high: float) -
         )
 
 
-def _upload(requests: Iterator[pb.SetBaselineRequest], context: Context) -> io.BytesIO:
+def _upload(requests: Iterator[pb.SetBaselineRequest]) -> Profile:
     content = io.BytesIO()
     for request in requests:
         content.write(request.data)
         if content.tell() > limits.MAX_BASELINE_BYTES:
-            break
-    if content.tell() > limits.MAX_BASELINE_BYTES or _unpacks_too_large(content.getvalue()):
-        context.abort(
-            StatusCode.RESOURCE_EXHAUSTED,
-            f"the baseline is over the limit of {limits.MAX_BASELINE_BYTES >> 20} MiB, or "
-            f"{limits.MAX_UNPACKED_BASELINE_BYTES >> 20} MiB unpacked: "
-            "make a smaller one with `warpwatch baseline promote`",
-        )
+            raise file.TooLarge
     content.seek(0)
-    return content
-
-
-def _unpacks_too_large(content: bytes) -> bool:
-    inflater, rest, size = zlib.decompressobj(), content[file.HEADER_BYTES :], 0
-    try:
-        while rest and not inflater.eof and size <= limits.MAX_UNPACKED_BASELINE_BYTES:
-            size += len(inflater.decompress(rest, 1 << 20))
-            rest = inflater.unconsumed_tail
-    except zlib.error:
-        return False
-    return size > limits.MAX_UNPACKED_BASELINE_BYTES
+    return file.read(content, "the baseline", limits.MAX_UNPACKED_BASELINE_BYTES)
