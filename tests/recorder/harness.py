@@ -1,9 +1,10 @@
 """The C programs of these tests, and what a recording of one holds."""
 
+import os
 import subprocess
 from contextlib import contextmanager
-from pathlib import Path
 
+from tests.recorder.builds import PROGRAMS, compile_for
 from tests.support.agent import environment, warpwatch
 from tests.support.programs import compile_program
 from tests.support.services import wait_for
@@ -11,12 +12,14 @@ from warpwatch.capture.hooks import library
 from warpwatch.profile.file import load
 from warpwatch.reports.summary import summarise
 
-PROGRAMS = Path(__file__).parent / "programs"
 SMALLEST = ("--segment-size", "3")
+build = None
+"""The build that programs run with, if not the usual one. The fixture of that name sets it."""
 
 
 def program(name, *flags):
-    return compile_program(PROGRAMS / f"{name}.c", *flags)
+    source = PROGRAMS / f"{name}.c"
+    return compile_for(build, source, *flags) if build else compile_program(source, *flags)
 
 
 def shared_object(name, *flags):
@@ -25,6 +28,11 @@ def shared_object(name, *flags):
 
 def preloaded(directory, **extra):
     return environment(**{"LD_PRELOAD": library(), "WARPWATCH_DIR": directory, **extra})
+
+
+def in_private_mounts(script):
+    flags = "--mount" if os.geteuid() == 0 else "--mount --map-root-user"
+    return ("unshare", *flags.split(), "sh", "-ec", script, "sh")
 
 
 def outcome(*command, env=None, **options):

@@ -23,10 +23,16 @@ class Producer:
         self.process = process
 
     def do(self, *lines):
-        for line in lines:
-            self.process.stdin.write((line if isinstance(line, bytes) else line.encode()) + b"\n")
+        # A few at a time, or the answers would fill their pipe.
+        for first in range(0, len(lines), 100):
+            some = [
+                line if isinstance(line, bytes) else line.encode()
+                for line in lines[first : first + 100]
+            ]
+            self.process.stdin.write(b"\n".join(some) + b"\n")
             self.process.stdin.flush()
-            assert self.process.stdout.readline() == b"done\n"
+            for _ in some:
+                assert self.process.stdout.readline() == b"done\n"
 
 
 @contextmanager
