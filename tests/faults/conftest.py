@@ -3,6 +3,8 @@ from pathlib import Path
 
 import pytest
 
+pytest.register_assert_rewrite("tests.faults.application")
+
 
 @pytest.fixture
 def memory_path():
