@@ -3,26 +3,39 @@
 #include "segment.h"
 
 #include <signal.h>
+#include <stdlib.h>
+#include <string.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 static struct sigaction theirs;
 
+static void reset(void) {
+    sigaction(SIGBUS, &(struct sigaction){.sa_handler = SIG_DFL}, NULL);
+}
+
 /* The signal is blocked in here, so it ends the process on return, with its details intact. */
 static void end_by(siginfo_t *signal) {
-    sigaction(SIGBUS, &(struct sigaction){.sa_handler = SIG_DFL}, NULL);
+    reset();
     if (syscall(SYS_rt_tgsigqueueinfo, getpid(), syscall(SYS_gettid), SIGBUS, signal) != 0)
         raise(SIGBUS);
 }
 
+/* A handler that came later may be our caller. It may have no details to pass on, and it may be
+ * the one that we would call in turn. */
 static void on_bus_error(int number, siginfo_t *signal, void *context) {
     int error = errno;
-    /* A handler that came later and passes signals on may leave the details out. */
+    struct sigaction current = {0};
+    sigaction(SIGBUS, NULL, &current);
+    if (current.sa_handler != SIG_DFL && !(current.sa_flags & SA_SIGINFO))
+        signal = NULL;
     bool ours = signal && signal->si_code > 0 && ww_segment_abandon(signal->si_addr);
     errno = error;
     if (ours)
         return;
-    if (theirs.sa_handler == SIG_DFL)
+    if ((unsigned)theirs.sa_flags & SA_RESETHAND)
+        reset();
+    if (theirs.sa_handler == SIG_DFL || theirs.sa_handler == current.sa_handler)
         end_by(signal);
     else if (theirs.sa_flags & SA_SIGINFO)
         theirs.sa_sigaction(number, signal, context);
@@ -32,15 +45,16 @@ static void on_bus_error(int number, siginfo_t *signal, void *context) {
 
 void ww_guard_install(void) {
     static bool tried;
-    if (tried)
+    const char *wanted = secure_getenv("WARPWATCH_SIGBUS");
+    if (tried || (wanted && strcmp(wanted, "off") == 0))
         return;
     tried = true;
-    /* These two cannot be imitated from a handler: one outlives exec, and one resets itself. */
-    if (sigaction(SIGBUS, NULL, &theirs) != 0 || theirs.sa_handler == SIG_IGN ||
-        (unsigned)theirs.sa_flags & SA_RESETHAND)
+    /* A handler cannot imitate SIG_IGN, which outlives exec. */
+    if (sigaction(SIGBUS, NULL, &theirs) != 0 || theirs.sa_handler == SIG_IGN)
         return;
     struct sigaction ours = theirs;
     ours.sa_sigaction = on_bus_error;
+    ours.sa_flags &= (int)~(unsigned)SA_RESETHAND;
     ours.sa_flags |= SA_SIGINFO | (theirs.sa_handler == SIG_DFL ? SA_ONSTACK : 0);
     sigaction(SIGBUS, &ours, &theirs);
 }

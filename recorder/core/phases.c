@@ -123,7 +123,7 @@ static uint32_t generation(void) {
 /* A phase that a forked child inherited is its parent's to report. */
 static inline void report(const struct ww_context *context, uint64_t start, uint32_t opened_in,
                           uint32_t thread) {
-    if (!opened_in || !generation() || opened_in < ww_segment()->first_generation)
+    if (!ww_segment_is_own(opened_in))
         return;
     struct ww_record record = {.kind = WW_PHASE,
                                .start = start,

@@ -44,6 +44,12 @@ static inline unsigned ww_views_off(const struct ww_segment *segment) {
     return ww_load(&segment->header->control.views_off, relaxed);
 }
 
+/* Whether that generation is this process's, and not that of a parent that it was forked from. */
+static inline bool ww_segment_is_own(uint32_t generation) {
+    const struct ww_segment *segment = ww_segment();
+    return ww_load(&segment->generation, acquire) && generation >= segment->first_generation;
+}
+
 /* Attaches or wakes if an agent is there, which is looked into at most once a second. */
 bool ww_segment_wake(void);
 

@@ -145,7 +145,8 @@ WW_EXPORT int InitializeInjection(void) {
     pid_t none = 0;
     if (!atomic_compare_exchange_strong(&running_in, &none, getpid()))
         return 1;
-    is_conducting = ww_gate.awaits_first_launch = true;
+    is_conducting = true;
+    ww_gate.awaits_first_launch = true;
     ww_conductor_watch_exit();
     if (!start_thread(step())) {
         ww_session_end(false);

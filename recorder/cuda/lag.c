@@ -1,6 +1,7 @@
 #include "lag.h"
 
 #include "../core/sampling.h"
+#include "../core/thread.h"
 
 #include <sys/resource.h>
 
@@ -61,7 +62,7 @@ static void catch_up(uint64_t time) {
 
 void ww_lag_note_wait(uint64_t began) {
     if (began && ww_lag())
-        catch_up(ww_now() - began);
+        catch_up(ww_time_since(began));
 }
 
 void ww_lag_note_launch_time(uint64_t taken) {

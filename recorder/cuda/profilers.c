@@ -20,13 +20,13 @@
 typedef int call_t(void *, void *, void *, void *);
 
 struct entry {
-    const char *name;
+    const char *symbol;
     call_t *ours;
     call_t *_Atomic original;
 };
 
 static call_t *defined_in(void *library, const struct entry *entry) {
-    call_t *found = library ? dlsym(library, entry->name) : NULL;
+    call_t *found = library ? dlsym(library, entry->symbol) : NULL;
     return found == entry->ours ? ww_load(&entry->original, acquire) : found;
 }
 
@@ -58,7 +58,7 @@ static call_t *step_aside(const struct entry *entry, void *from) {
 
 #define X(name)                                                                                    \
     WW_EXPORT call_t name;                                                                         \
-    static struct entry name##_entry = {#name, name, NULL};                                        \
+    static struct entry name##_entry = {.symbol = #name, .ours = name};                            \
     int name(void *a, void *b, void *c, void *d) {                                                 \
         call_t *call = step_aside(&name##_entry, __builtin_return_address(0));                     \
         return call ? call(a, b, c, d) : WW_CUPTI_NOT_INITIALIZED;                                 \
@@ -90,7 +90,7 @@ static int find_protection(struct dl_phdr_info *object, size_t size, void *data)
  * permission, since other threads may be running in it. Where the system forbids this, it is
  * left undone. */
 static void redirect(void *cupti, struct entry *entry) {
-    call_t *original = dlsym(cupti, entry->name);
+    call_t *original = dlsym(cupti, entry->symbol);
     Dl_info object;
     ElfW(Sym) *symbol = NULL;
     if (!original || original == entry->ours ||

@@ -67,7 +67,7 @@ struct ww_kokkos_work *ww_kokkos_work_begin(const char *name) {
 void ww_kokkos_work_end(struct ww_kokkos_work *work, bool finished) {
     work->record.duration = ww_time_since(work->record.start);
     /* Work that a forked child inherited is its parent's to report. */
-    if (work->generation == ww_load(&ww_segment()->generation, acquire)) {
+    if (ww_segment_is_own(work->generation)) {
         if (finished)
             ww_emit(&work->record, &work->context);
         else

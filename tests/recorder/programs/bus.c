@@ -35,6 +35,36 @@ static void handles_once(void) {
     sigaction(SIGBUS, &(struct sigaction){.sa_handler = on_signal, .sa_flags = SA_RESETHAND}, NULL);
 }
 
+static struct sigaction older;
+
+static void pass_on(int number, siginfo_t *signal, void *context) {
+    if (older.sa_handler == SIG_DFL)
+        sigaction(SIGBUS, &older, NULL);
+    else
+        older.sa_sigaction(number, signal, context);
+}
+
+static void chains(void) {
+    struct sigaction found;
+    sigaction(SIGBUS, &(struct sigaction){.sa_sigaction = pass_on, .sa_flags = SA_SIGINFO}, &found);
+    if (found.sa_sigaction != pass_on)
+        older = found;
+}
+
+/* Its second argument is whatever a register happened to hold. */
+static void pass_on_plainly(int number) {
+    pass_on(number, (siginfo_t *)8, NULL);
+}
+
+static void chains_plainly(void) {
+    sigaction(SIGBUS, &(struct sigaction){.sa_handler = pass_on_plainly}, &older);
+}
+
+static void asks(void) {
+    sigaction(SIGBUS, NULL, &older);
+    puts(older.sa_handler == SIG_DFL ? "default" : "handled");
+}
+
 static void ignores(void) {
     signal(SIGBUS, SIG_IGN);
 }
@@ -69,6 +99,7 @@ int main(int count, char **arguments) {
     const struct scenario scenarios[] = {
         SCENARIO(handles), SCENARIO(handles_plainly), SCENARIO(handles_once), SCENARIO(ignores),
         SCENARIO(records), SCENARIO(faults),          SCENARIO(is_sent_one),  SCENARIO(cuts),
+        SCENARIO(chains),  SCENARIO(chains_plainly),  SCENARIO(asks),
     };
     return play(scenarios, LENGTH(scenarios), count, arguments);
 }
