@@ -64,6 +64,16 @@ def test_names_at_the_limit_are_read(tmp_path):
     assert [(each["name"], each["short_name"]) for each in shown["kernels"]] == [(name, "f")]
 
 
+def test_long_names_are_compared_in_good_time(tmp_path):
+    def trace(side):
+        pieces = ("1", " ", "[clone ", "_INTERNAL_00000000_")
+        names = [f"{side}{n}{p * (65_000 // len(p))}" for p in pieces for n in range(5)]
+        return write(tmp_path, kineto(*(kernel(name, 1) for name in names)), side)
+
+    seconds = json.loads(capped("diff", "--json", trace("x"), trace("y")).stdout)["seconds"]
+    assert (seconds["new"], seconds["gone"]) == pytest.approx((100e-6, -100e-6))
+
+
 def test_a_trace_within_the_limits_that_exhausts_memory_says_so(tmp_path):
     draw = random.Random(0)
     with gzip.open(tmp_path / "trace", "wb", compresslevel=1) as file:

@@ -6,13 +6,14 @@ from collections.abc import Callable, Hashable, Mapping, Set
 
 Geometries = Mapping[str, Set[tuple[int, ...]]]
 
+# An open-ended run that is searched for from every place takes quadratic time.
 _INCIDENTAL = re.compile(
     "|".join(
         [
-            r"^void |\.kd$|\s*\[clone [^\]]*\]|\.(?:llvm|intern|__uniq)\.\w+",
+            r"^void |\.kd$| ?\[clone [^\[\]]*\]|\.(?:llvm|intern|__uniq)\.\w+",
             r"(?<![A-Za-z\d])cutlass(?:\dx)?_",
-            r"\(anonymous namespace\)::|<unnamed>::|\d*_GLOBAL__N_\w*(?:::)?",
-            r"_INTERNAL_[\da-f]{8}_\w*::",
+            r"\(anonymous namespace\)::|<unnamed>::|\d{0,9}_GLOBAL__N_\w*(?:::)?",
+            r"_INTERNAL_[\da-f]{8}_\w{0,1024}+::",
             r"\((?:unsigned )?(?:int|long|bool)\)(?=-?\d)",
         ]
     )
