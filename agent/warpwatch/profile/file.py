@@ -18,7 +18,6 @@ VERSION = 1
 MAX_BYTES = 256 * 2**20
 _HEADER = struct.Struct("<8sIQ")
 _STEP = 4096
-HEADER_BYTES = _HEADER.size
 
 
 class TooLarge(InputError):

@@ -1,10 +1,9 @@
 """A phase and those around it, read together."""
 
 from collections.abc import Sequence
-from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from warpwatch.profile.keys import Dimensions
+from warpwatch.profile.keys import Dimensions, shared
 from warpwatch.profile.ranges import MAX_DIMENSIONS, NUMBER, RangeRules
 
 EXACT_UP_TO = 1024
@@ -64,14 +63,8 @@ class PhasePath(NamedTuple):
             for key, place in self.dimensions
             if place in values
         }
-        path = _shared(tuple(_spell(name, values) for name in self.names))
-        return path, tuple(map(_shared, sorted(known.items())))
-
-
-@lru_cache(maxsize=4096)
-def _shared(value: Any) -> Any:
-    """Thousands of keys hold equal paths and dimensions, and need only one copy of each."""
-    return value
+        path = shared(tuple(_spell(name, values) for name in self.names))
+        return path, tuple(map(shared, sorted(known.items())))
 
 
 def _key_parts(key: str) -> list[str | int]:
