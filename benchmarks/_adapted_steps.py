@@ -28,23 +28,29 @@ def compare(step, places):
     ours = [getattr(owner, name) for owner, name in places]
     originals = [function.__wrapped__ for function in ours]
 
-    def with_(functions):
+    def put(functions):
         for (owner, name), function in zip(places, functions, strict=True):
             setattr(owner, name, function)
+
+    def with_(functions):
+        put(functions)
+        # Steps are slower for a while after a change, in either direction.
+        cost(step)
         return cost(step)
 
-    rounds = [(with_(originals), with_(originals), with_(ours)) for _ in range(ROUNDS)]
+    rounds = [(with_(originals), with_(ours), with_(originals)) for _ in range(ROUNDS)]
+    put(ours)
     return (
-        median(plain for _, plain, _ in rounds),
-        median(adapted - plain for _, plain, adapted in rounds),
-        median(plain - again for again, plain, _ in rounds),
+        median(plain for plain, _, _ in rounds),
+        median(adapted - plain for plain, adapted, _ in rounds),
+        median(again - plain for plain, _, again in rounds),
     )
 
 
 def training(layers):
     model = nn.Sequential(nn.Linear(4, 1), *(nn.Identity() for _ in range(layers - 1)))
     criterion, optimizer = nn.MSELoss(), torch.optim.SGD(model.parameters(), lr=0)
-    rows = 3 * ROUNDS * STEPS
+    rows = 6 * ROUNDS * STEPS
     batches = iter(DataLoader(TensorDataset(torch.ones(rows, 4), torch.ones(rows, 1))))
 
     def step():

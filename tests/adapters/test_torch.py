@@ -4,6 +4,7 @@ from tests.support.agent import running_agent
 from tests.support.applications import QUIET, exact_counts, phase_counts, plain_and_adapted, python
 
 PROGRAMS = Path(__file__).parent / "programs"
+ADAPTED = {"WARPWATCH_ADAPTERS": "auto"}
 
 
 def adapted(tmp_path, program):
@@ -42,7 +43,12 @@ def test_tracing_accumulation_closures_and_errors_are_counted_rightly(tmp_path):
         "step/backward batch=4 dim1=3": 1,
         "step/optimizer batch=4 dim1=3": 1,
         "forward batch=5 seq=7": 1,
-        "forward": 1,
+        "forward": 2,
+        "forward batch=6 seq=2": 1,
+        "forward batch=7 dim1=2 dim2=3 dim3=4 dim4=5": 1,
+        **{f"forward batch={batch} dim1=3": 1 for batch in (8, 9, 10, 11, 14)},
+        "forward batch=12 dim1=3": 100,
+        "forward batch=13": 1,
     }
 
 
@@ -68,6 +74,25 @@ def test_a_pytorch_that_is_not_understood_is_left_alone(agent, tmp_path):
     metrics = agent.metrics()
     assert metrics.total("adapters_turned_off_total", adapter="torch", state="unsupported") == 1
     assert phase_counts(metrics) == {}
+
+
+def test_an_error_in_reading_a_batch_ends_the_phases_and_nothing_else(agent):
+    done = agent.run(python(), PROGRAMS / "unreadable.py", env=QUIET | ADAPTED, text=True)
+    assert done.stdout == "interrupted\ntrained\n"
+    metrics = agent.metrics()
+    assert metrics.total("adapters_turned_off_total", adapter="torch", state="failed") == 1
+    assert phase_counts(metrics) == {"step/forward batch=2 dim1=1": 1}
+
+
+def test_a_dynamo_that_refuses_a_substitute_still_builds_whole_graphs(agent):
+    code = """import torch
+del torch.compiler.substitute_in_graph
+model = torch.nn.Linear(1, 1)
+model.register_forward_hook(lambda *_: None)
+torch.compile(lambda x: model(x), backend="eager", fullgraph=True)(torch.ones(4, 1))
+model(torch.ones(2, 1))"""
+    agent.run(python(), "-c", code, env=QUIET | ADAPTED)
+    assert phase_counts(agent.metrics()) == {"forward batch=2 dim1=1": 1}
 
 
 def test_generate_gives_prefill_and_decode_with_their_lengths(tmp_path):

@@ -1,5 +1,11 @@
 """Uses of PyTorch that are easy to miscount. Each has a batch size of its own."""
 
+import copy
+import ctypes
+import sys
+from collections import UserDict
+from concurrent.futures import ThreadPoolExecutor
+
 import torch
 from torch import nn
 
@@ -31,4 +37,52 @@ optimizer.step(lambda: model(torch.ones(4, 3)).sum().backward())
 with torch.no_grad():
     nn.Embedding(4, 4)(input=torch.ones(5, 7, dtype=torch.long))
     nn.Linear(3, 1)(torch.nested.nested_tensor([torch.ones(1, 3), torch.ones(2, 3)]))
+
+
+class Tagged(torch.Tensor):
+    pass
+
+
+class Calls(nn.Sequential):
+    def forward(self, *inputs, **keywords):
+        return inputs, keywords
+
+
+def on_autograds_thread():
+    ctypes.CDLL(None).prctl(15, b"pt_autograd_0")
+    model(torch.ones(99, 3))
+
+
+def infers(batch):
+    with torch.no_grad():
+        model(torch.ones(batch, 3))
+
+
+calls = Calls(model)
+with torch.no_grad():
+    ids = torch.ones(6, 2, dtype=torch.int32)
+    calls(UserDict(mask=torch.ones(99), input_ids=ids))
+    calls("text", {"nothing": None, "images": [torch.ones(7, 2, 3, 4, 5, 99)]})
+    model(torch.ones(8, 3).as_subclass(Tagged))
+    with torch.device("cpu"):
+        model(torch.ones(9, 3))
+    torch.jit.trace(model, torch.ones(99, 3), check_trace=False)(torch.ones(10, 3))
+    torch.jit.script(nn.ReLU())(torch.ones(99))
+    copy.deepcopy(model)(torch.ones(11, 3))
+    print(calls())
+
+    given = torch.ones(12, 3), torch.ones(12, 3).as_subclass(Tagged)
+    watched = (*given, calls, calls.__dict__, Tagged, torch.float32)
+    before = [sys.getrefcount(value) for value in watched]
+    for inputs in given * 50:
+        calls(inputs)
+    del inputs
+    print([sys.getrefcount(value) - count for value, count in zip(watched, before, strict=True)])
+
+with ThreadPoolExecutor(1) as pool:
+    pool.submit(on_autograds_thread).result()
+
+with ThreadPoolExecutor(1) as pool, torch.no_grad():
+    calls.register_forward_hook(lambda *_: pool.submit(infers, 14).result())
+    calls(torch.ones(13))
 print([parameter.tolist() for parameter in model.parameters()])

@@ -6,7 +6,6 @@ import sys
 
 from . import dynamo, recorder
 from .imports import when_imported
-from .threads import thread
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -30,6 +29,7 @@ class Adapter:
         self.name = name
         self.on = True
         self.state, self.model, self.cause = "", "", ""
+        self.stop: Callable[[], object] = lambda: None
         self._registered = False
         known[name] = self
 
@@ -71,17 +71,13 @@ class Adapter:
     def phased(self, function: Function, describe: Function, opaque: bool = False) -> Function:
         """Modules that are called inside an opaque phase are not reported as forward passes."""
 
-        def before(args: Any, kwargs: Any) -> tuple[int, bool] | None:
+        def before(args: Any, kwargs: Any) -> int | None:
             phase = describe(*args, **kwargs)
             if phase is None:
                 return None
-            enters = opaque and not recorder.is_busy()
-            return (recorder.enter if enters else recorder.begin)(spell(*phase)), enters
+            return (recorder.enter if opaque else recorder.begin)(spell(*phase))
 
-        def after(opened: tuple[int, bool]) -> None:
-            (recorder.leave if opened[1] else recorder.end)(opened[0])
-
-        return self.around(function, before, after)
+        return self.around(function, before, lambda opened: recorder.end(opened))
 
     def around(self, function: Function, before: Function, after: Function) -> Function:
         """`after` gets what `before` returned, unless that was None."""
@@ -119,13 +115,11 @@ class Adapter:
         self.on = False
         # An error's own text can raise, and so can any call on a stack that is nearly full.
         try:
+            self.stop()
             unsupported = isinstance(error, Unsupported)
             self.state = "unsupported" if unsupported else "failed"
             self.cause = str(error) if unsupported else f"{type(error).__name__}: {error}"
             _publish(attach=True)
-            # A step that is left open would take every later kernel.
-            if self.name == "torch":
-                recorder.end_as((thread.passes.step, b""))
         except Exception:
             return
 

@@ -1,11 +1,13 @@
 """Keeps the adapters out of what torch.compile compiles.
 
 A wrapper meets it in two ways. Traced as part of a graph, the wrapper asks `tracing()` first and
-only calls what it wraps. Run between graphs, its frame would be compiled as one of its own, and
-so it is marked to be skipped.
+only calls what it wraps, or is spared the question by `traced_as`. Run between graphs, its frame
+would be compiled as one of its own, and so it is marked to be skipped.
 """
 
 from __future__ import annotations
+
+import sys
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -33,6 +35,21 @@ def prepare(torch: Any) -> None:
     for code, with_callees in list(_skipped.items()):
         _mark(eval_frame, code, with_callees)
     _eval_frame, prepared = eval_frame, True
+
+
+def traced_as(built_in: Callable[..., Any], twin: Callable[..., Any]) -> Callable[..., Any]:
+    """Gives what to call in place of a built-in function, so that Dynamo traces `twin`."""
+
+    def either(*args: Any) -> Any:
+        return twin(*args) if tracing() else built_in(*args)
+
+    skip(twin)
+    skip(either)
+    try:
+        sys.modules["torch"].compiler.substitute_in_graph(built_in)(twin)
+    except Exception:
+        return either
+    return built_in
 
 
 def _mark(eval_frame: Any, code: CodeType, with_callees: bool) -> None:

@@ -2,32 +2,29 @@
 
 from __future__ import annotations
 
+import sys
+from functools import partial
 from typing import Any
 
 from . import recorder
 from .adapter import Adapter, Unsupported, known, spell
-from .threads import thread
 
 
 def install(adapter: Adapter) -> None:
     def before(args: Any, kwargs: Any) -> tuple[int, Any] | None:
-        from .batches import sizes
-
         if recorder.is_busy():
             return None
         if "torch" not in known or not known["torch"].on:
             raise Unsupported("the torch adapter is off")
         adapter.set_model(getattr(getattr(args[0], "config", None), "name_or_path", None) or None)
         prompt = args[1] if len(args) > 1 else kwargs.get("inputs", kwargs.get("input_ids"))
-        shape = sizes(prompt)
-        passes = _Passes()
+        shape = _sizes(prompt)
         text = spell("generate", {"batch": shape[0]} if shape else {})
-        opened = recorder.begin(text), thread.passes.name_forward
-        thread.passes.name_forward = lambda inputs: adapter.attempt(passes.name, inputs)
-        return opened
+        earlier = recorder.name_forwards(partial(adapter.attempt, _Passes().name))
+        return recorder.begin(text), earlier
 
     def after(opened: tuple[int, Any]) -> None:
-        thread.passes.name_forward = opened[1]
+        recorder.name_forwards(opened[1])
         recorder.end(opened[0])
 
     adapter.patch(
@@ -37,18 +34,21 @@ def install(adapter: Adapter) -> None:
     )
 
 
+def _sizes(tensor: Any) -> tuple[int, ...]:
+    """Empty for a ragged or symbolic shape, which cannot be read without side effects."""
+    if not isinstance(tensor, sys.modules["torch"].Tensor) or tensor.is_nested:
+        return ()
+    shape: tuple[int, ...] = tensor.shape
+    return shape if all(type(size) is int for size in shape) else ()
+
+
 class _Passes:
     def __init__(self) -> None:
-        from .batches import sizes
-
-        self._sizes = sizes
         self._first = True
 
     def name(self, inputs: dict[str, Any]) -> bytes | None:
         side = "decoder_" if "decoder_input_ids" in inputs else ""
-        shape = self._sizes(inputs.get(side + "input_ids")) or self._sizes(
-            inputs.get(side + "inputs_embeds")
-        )
+        shape = _sizes(inputs.get(side + "input_ids")) or _sizes(inputs.get(side + "inputs_embeds"))
         if len(shape) < 2:
             return None
         batch, new = shape[0], shape[1]
@@ -59,7 +59,7 @@ class _Passes:
         return text + b" kv=%d" % (batch * length) if length else text
 
     def _length(self, inputs: dict[str, Any], side: str, new: int) -> int | None:
-        mask = self._sizes(inputs.get(side + "attention_mask"))
+        mask = _sizes(inputs.get(side + "attention_mask"))
         if len(mask) == 2:
             return mask[1]
         cache = inputs.get("cache")

@@ -3,10 +3,14 @@
 from __future__ import annotations
 
 import os
+import sys
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
+    from typing import Any, Optional
+
+    Namer = Optional[Callable[[dict[str, Any]], Optional[bytes]]]
 
 _HOOKS = (
     "LD_PRELOAD",
@@ -15,13 +19,6 @@ _HOOKS = (
     "OPENCL_LAYERS",
     "KOKKOS_TOOLS_LIBS",
 )
-_METHODS = ("begin", "end", "end_as", "enter", "leave", "leave_as", "is_busy")
-_CALLS = (
-    "PyBytes_AsString",
-    "PyLong_AsUnsignedLongLong",
-    "PyLong_FromUnsignedLongLong",
-    "PyTuple_GetItem",
-)
 
 
 def _nothing(*_: object) -> int:
@@ -29,14 +26,19 @@ def _nothing(*_: object) -> int:
 
 
 begin: Callable[[bytes], int] = _nothing
-end: Callable[[int], object] = _nothing
-end_as: Callable[[tuple[int, bytes]], object] = _nothing
-# As those three, around a phase in which a module's call is no forward pass of its own.
+# As `begin`, for a pass: a phase in which a module's call is no forward pass of its own.
 enter: Callable[[bytes], int] = _nothing
-leave: Callable[[int], object] = _nothing
-leave_as: Callable[[tuple[int, bytes]], object] = _nothing
+end: Callable[[int], object] = _nothing
 is_busy: Callable[[], int] = _nothing
 states: Callable[[bytes, bool], object] = _nothing
+
+# Those of recorder/python/torch.c, which exist only after `load`.
+call_module: Callable[..., Any]
+call_part: Callable[..., Any]
+prepare_torch: Callable[[dict[str, object]], None]
+stop_torch: Callable[[], None]
+expect_steps: Callable[[], None]
+name_forwards: Callable[[Namer], Namer]
 
 
 def _path() -> str:
@@ -50,27 +52,15 @@ def _path() -> str:
 
 
 def load() -> bool:
-    if states is not _nothing:
-        return True
-    try:
-        import ctypes
+    global states
+    if states is _nothing:
+        try:
+            from ctypes import PYFUNCTYPE, PyDLL, c_bool, c_char_p, py_object
 
-        # PyDLL keeps the GIL: giving it up for a call this short could cost a switch interval.
-        library, python, pointer = ctypes.PyDLL(_path()), ctypes.pythonapi, ctypes.c_void_p
-        calls = (pointer * len(_CALLS))(*(ctypes.cast(python[name], pointer) for name in _CALLS))
-        method = ctypes.PYFUNCTYPE(pointer, pointer, ctypes.c_uint)(
-            ("warpwatch_adapter_method", library)
-        )
-        built_in = ctypes.PYFUNCTYPE(ctypes.py_object, pointer, pointer, pointer)(
-            ("PyCFunction_NewEx", python)
-        )
-        found = {
-            name: built_in(method(calls, index), None, None) for index, name in enumerate(_METHODS)
-        }
-        found["states"] = ctypes.PYFUNCTYPE(None, ctypes.c_char_p, ctypes.c_bool)(
-            ("warpwatch_adapter_states", library)
-        )
-    except Exception:
-        return False
-    globals().update(found)
-    return True
+            library = PyDLL(_path())
+            bind = PYFUNCTYPE(c_bool, py_object, py_object)(("warpwatch_adapter_bind", library))
+            if bind(sys.modules[__name__], None):
+                states = PYFUNCTYPE(None, c_char_p, c_bool)(("warpwatch_adapter_states", library))
+        except Exception:
+            return False
+    return states is not _nothing

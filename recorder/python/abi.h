@@ -1,0 +1,88 @@
+/* The part of CPython's ABI that the adapters use, which is the same from 3.9 on. The recorder is
+ * built without Python's headers, and loaded into programs that have no Python. */
+#pragma once
+
+#include "../core/base.h"
+
+#pragma GCC visibility push(hidden)
+
+typedef struct object object;
+
+#define WW_PYTHON_CALLS(X)                                                                         \
+    X(object *, PyBool_FromLong, long)                                                             \
+    X(const char *, PyBytes_AsString, object *)                                                    \
+    X(object *, PyDict_GetItem, object *, object *)                                                \
+    X(object *, PyDict_GetItemString, object *, const char *)                                      \
+    X(int, PyDict_Next, object *, ptrdiff_t *, object **, object **)                               \
+    X(ptrdiff_t, PyDict_Size, object *)                                                            \
+    X(void, PyErr_Clear, void)                                                                     \
+    X(object *, PyList_GetItem, object *, ptrdiff_t)                                               \
+    X(ptrdiff_t, PyList_Size, object *)                                                            \
+    X(unsigned long long, PyLong_AsUnsignedLongLong, object *)                                     \
+    X(object *, PyLong_FromUnsignedLongLong, unsigned long long)                                   \
+    X(int, PyModule_AddFunctions, object *, const void *)                                          \
+    X(object *, PyObject_Call, object *, object *, object *)                                       \
+    X(object *, PyObject_CallFunctionObjArgs, object *, ...)                                       \
+    X(object *, PyObject_CallNoArgs, object *)                                                     \
+    X(object *, PyObject_GenericGetDict, object *, void *)                                         \
+    X(object *, PyObject_GetAttr, object *, object *)                                              \
+    X(int, PyObject_IsTrue, object *)                                                              \
+    X(object *, PyObject_Type, object *)                                                           \
+    X(object *, PyTuple_GetItem, object *, ptrdiff_t)                                              \
+    X(ptrdiff_t, PyTuple_Size, object *)                                                           \
+    X(unsigned long, PyType_GetFlags, object *)                                                    \
+    X(int, PyType_IsSubtype, object *, object *)                                                   \
+    X(object *, PyUnicode_InternFromString, const char *)                                          \
+    X(void, Py_DecRef, object *)                                                                   \
+    X(void, Py_IncRef, object *)
+
+extern struct ww_python {
+#define X(result, name, ...) result (*name)(__VA_ARGS__);
+    WW_PYTHON_CALLS(X)
+#undef X
+    object *None;
+} py;
+
+enum { IS_LIST = 1 << 25, IS_TUPLE = 1 << 26, IS_BYTES = 1 << 27, IS_DICT = 1 << 29 };
+enum { METH_NOARGS = 4, METH_O = 8, METH_FASTCALL = 0x80 };
+
+/* A PyMethodDef. */
+struct ww_method {
+    const char *name;
+    void *function;
+    int flags;
+    const char *doc;
+};
+
+static inline object *ww_owned(object *borrowed) {
+    py.Py_IncRef(borrowed);
+    return borrowed;
+}
+
+/* Borrowed, since an object keeps its type alive. */
+static inline object *ww_type_of(object *value) {
+    object *type = py.PyObject_Type(value);
+    py.Py_DecRef(type);
+    return type;
+}
+
+/* Borrowed, or NULL. It runs none of the class's code. */
+static inline object *ww_fields_of(object *value) {
+    object *fields = py.PyObject_GenericGetDict(value, NULL);
+    if (!fields)
+        py.PyErr_Clear();
+    py.Py_DecRef(fields);
+    return fields;
+}
+
+/* For a function that is written in C. A failure is a yes. */
+static inline bool ww_asks(object *function) {
+    object *answer = py.PyObject_CallNoArgs(function);
+    int truth = answer ? py.PyObject_IsTrue(answer) : -1;
+    if (truth < 0)
+        py.PyErr_Clear();
+    py.Py_DecRef(answer);
+    return truth;
+}
+
+#pragma GCC visibility pop

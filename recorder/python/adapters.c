@@ -1,0 +1,113 @@
+/* The entry points behind the Python adapters. A call through ctypes costs a microsecond, so those
+ * of every step are built-in functions. */
+#include "../core/adapters.h"
+#include "../core/phases.h"
+#include "../core/segment.h"
+#include "passes.h"
+
+#include <dlfcn.h>
+#include <string.h>
+#include <sys/prctl.h>
+
+/* No range has this id. */
+#define UNRECORDED_PASS 1
+
+struct ww_python py;
+
+static __thread struct {
+    enum { UNKNOWN, IDLE, BUSY } state;
+    uint64_t pass;
+} thread __attribute__((tls_model("initial-exec")));
+
+static WW_COLD bool is_autograd(void) {
+    char name[16] = "";
+    prctl(PR_GET_NAME, name);
+    return !strncmp(name, "pt_autograd_", 12);
+}
+
+bool ww_is_busy(void) {
+    if (thread.state == UNKNOWN)
+        thread.state = is_autograd() ? BUSY : IDLE;
+    return thread.state == BUSY;
+}
+
+void ww_pass_enter(uint64_t range) {
+    thread.state = BUSY;
+    thread.pass = range;
+}
+
+uint64_t ww_pass_leave(void) {
+    thread.state = IDLE;
+    return thread.pass;
+}
+
+uint64_t ww_phase_from_text(const char *text) {
+    if (!ww_recording(WW_VIEW_PHASES))
+        return 0;
+    struct ww_name name;
+    ww_name_clear(&name);
+    ww_name_lift(&name, text);
+    return ww_phase_start(&name);
+}
+
+static object *begin(object *self, object *bytes) {
+    (void)self;
+    const char *text = py.PyBytes_AsString(bytes);
+    return text ? py.PyLong_FromUnsignedLongLong(ww_phase_from_text(text)) : NULL;
+}
+
+/* Begins a phase that is also a pass, unless the thread is busy. */
+static object *enter(object *self, object *bytes) {
+    (void)self;
+    const char *text = py.PyBytes_AsString(bytes);
+    if (!text)
+        return NULL;
+    uint64_t range = ww_phase_from_text(text);
+    if (!ww_is_busy()) {
+        range = range ? range : UNRECORDED_PASS;
+        ww_pass_enter(range);
+    }
+    return py.PyLong_FromUnsignedLongLong(range);
+}
+
+static object *end(object *self, object *number) {
+    (void)self;
+    uint64_t range = py.PyLong_AsUnsignedLongLong(number);
+    if (range == UINT64_MAX)
+        return NULL;
+    if (range && thread.state == BUSY && range == thread.pass)
+        ww_pass_leave();
+    ww_phase_end(range);
+    return ww_owned(py.None);
+}
+
+static object *is_busy(object *self, object *nothing) {
+    (void)self, (void)nothing;
+    return py.PyBool_FromLong(ww_is_busy());
+}
+
+/* Adds the built-in functions to a module. */
+WW_EXPORT bool warpwatch_adapter_bind(object *module, object *none) {
+    static const struct ww_method methods[] = {
+        {"begin", begin, METH_O, NULL},
+        {"enter", enter, METH_O, NULL},
+        {"end", end, METH_O, NULL},
+        {"is_busy", is_busy, METH_NOARGS, NULL},
+        {0},
+    };
+#define X(result, name, ...)                                                                       \
+    if (!(py.name = dlsym(RTLD_DEFAULT, #name)))                                                   \
+        return false;
+    WW_PYTHON_CALLS(X)
+#undef X
+    py.None = none;
+    return !py.PyModule_AddFunctions(module, methods) &&
+           !py.PyModule_AddFunctions(module, ww_torch_methods);
+}
+
+/* An adapter that is off opens no phase, so its process may have no other cause to attach. */
+WW_EXPORT void warpwatch_adapter_states(const char *text, bool attach) {
+    ww_adapters_set(text ? text : "");
+    if (attach)
+        ww_segment_wake();
+}

@@ -1,0 +1,31 @@
+/* A batch's dimensions, read from shapes alone. */
+#pragma once
+
+#include "../core/lift.h"
+#include "abi.h"
+
+#pragma GCC visibility push(hidden)
+
+#define WW_MAX_RANK 5
+
+/* A rank of zero is an unknown shape. */
+struct ww_batch {
+    uint8_t rank;
+    bool tokens;
+    uint32_t sizes[WW_MAX_RANK];
+};
+
+/* Takes what it needs of PyTorch from the dict that for_torch.py makes. */
+void ww_batches_prepare(object *given);
+
+/* A new reference to something with the `shape` and `dtype` of the first tensor in either of these.
+ * It is None where the call is only being traced, and NULL if a signal's handler has raised. */
+object *ww_batch_find(object *inputs, object *keywords);
+
+struct ww_batch ww_batch_read(object *found);
+
+/* As ww_name_lift would read `text batch=8 dim1=3`. */
+const struct ww_name *ww_batch_spell(struct ww_name *name, const char *text,
+                                     const struct ww_batch *batch);
+
+#pragma GCC visibility pop

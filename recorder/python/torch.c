@@ -1,0 +1,229 @@
+/* A PyTorch training step. Within a real one every cache is cold, and a line of Python costs as
+ * much as a phase. So each of for_torch.py's wrappers hands its call to a function here, as what to
+ * call, a tuple of arguments and a dict of keywords. */
+#include "../core/phases.h"
+#include "../core/segment.h"
+#include "batches.h"
+#include "passes.h"
+
+static struct {
+    bool on, has_optimizer;
+    object *Loss, *is_filled, *is_grad_enabled, *jit_trace;
+    object *call_impl, *compiled_call_impl, *is_replica, *modules, *parameters;
+} known;
+
+static __thread struct {
+    bool optimizing;
+    uint64_t step, optimizer;
+    /* Of the latest forward pass, and of the latest that has a backward pass. */
+    struct ww_batch latest, differentiated;
+    object *name_forward;
+} thread __attribute__((tls_model("initial-exec")));
+
+static const struct ww_batch unknown;
+
+static __attribute__((noinline)) uint64_t start(const char *text, const struct ww_batch *batch) {
+    struct ww_name name;
+    return ww_recording(WW_VIEW_PHASES) ? ww_phase_start(ww_batch_spell(&name, text, batch)) : 0;
+}
+
+static void discard(uint64_t *range) {
+    if (*range)
+        ww_phase_end_as(*range, NULL);
+    *range = 0;
+}
+
+static bool is_wanted(void) {
+    /* A step that is left open would take every later kernel. */
+    if (!known.on)
+        discard(&thread.step);
+    return known.on && !ww_is_busy();
+}
+
+static object *call_in_pass(uint64_t range, object *function, object *const *call) {
+    ww_pass_enter(range);
+    object *result = py.PyObject_Call(function, call[1], call[2]);
+    ww_phase_end(ww_pass_leave());
+    return result;
+}
+
+/* Here and below, -1 or false means that a signal's handler has raised. */
+static int holds_any(object *fields, object *name) {
+    object *members = py.PyDict_GetItem(fields, name);
+    /* What torch.jit.trace returns keeps its members elsewhere. */
+    if (!members)
+        return 1;
+    if (py.PyType_GetFlags(ww_type_of(members)) & IS_DICT)
+        return py.PyDict_Size(members) > 0;
+    /* TorchScript has a container of its own, written in Python. */
+    object *answer = py.PyObject_CallFunctionObjArgs(known.is_filled, members, NULL);
+    int truth = answer ? py.PyObject_IsTrue(answer) : -1;
+    py.Py_DecRef(answer);
+    return truth;
+}
+
+/* Not a transform, a metric, or one of DataParallel's copies of a pass that is counted. */
+static int is_model(object *module) {
+    object *fields = ww_fields_of(module);
+    if (!fields || py.PyDict_GetItem(fields, known.is_replica))
+        return 0;
+    int truth = holds_any(ww_owned(fields), known.modules);
+    truth = truth ? truth : holds_any(fields, known.parameters);
+    py.Py_DecRef(fields);
+    return truth;
+}
+
+static bool begin_forward(object *found, object *keywords, uint64_t *range) {
+    if (thread.name_forward) {
+        object *text = py.PyObject_CallFunctionObjArgs(thread.name_forward, keywords, NULL);
+        bool named = text && py.PyType_GetFlags(ww_type_of(text)) & IS_BYTES;
+        if (named)
+            *range = ww_phase_from_text(py.PyBytes_AsString(text));
+        py.Py_DecRef(text);
+        if (named || !text)
+            return named;
+    }
+    /* An optimizer that is given a closure runs the passes first. Its own work follows them. */
+    discard(&thread.optimizer);
+    thread.latest = ww_batch_read(found);
+    if (ww_asks(known.is_grad_enabled)) {
+        thread.differentiated = thread.latest;
+        if (known.has_optimizer && !thread.step)
+            thread.step = start("step", &thread.latest);
+    }
+    *range = start("forward", &thread.latest);
+    return true;
+}
+
+static __attribute__((noinline)) bool begin_module(object *const *call, uint64_t *range) {
+    bool is_loss = py.PyType_IsSubtype(ww_type_of(call[0]), known.Loss);
+    int counts = is_loss ? 1 : is_model(call[0]);
+    if (counts <= 0 || ww_asks(known.jit_trace))
+        return counts >= 0;
+    object *found = ww_batch_find(call[1], call[2]);
+    bool sound = found;
+    if (found && found != py.None) {
+        if (is_loss)
+            *range = start("loss", &thread.latest);
+        else
+            sound = begin_forward(found, call[2], range);
+    }
+    py.Py_DecRef(found);
+    return sound;
+}
+
+/* Does all that Module.__call__ does. */
+static object *call_module(object *self, object *const *call, ptrdiff_t count) {
+    (void)self, (void)count;
+    object *function = py.PyObject_GetAttr(call[0], known.compiled_call_impl), *result = NULL;
+    if (function == py.None) {
+        py.Py_DecRef(function);
+        function = py.PyObject_GetAttr(call[0], known.call_impl);
+    }
+    if (!function)
+        return NULL;
+    uint64_t range = 0;
+    if (!is_wanted())
+        result = py.PyObject_Call(function, call[1], call[2]);
+    else if (begin_module(call, &range))
+        result = call_in_pass(range, function, call);
+    py.Py_DecRef(function);
+    return result;
+}
+
+static object *call_backward(object *const *call) {
+    object *found = ww_batch_find(call[1], NULL);
+    if (!found)
+        return NULL;
+    py.Py_DecRef(found);
+    if (found == py.None)
+        return py.PyObject_Call(call[0], call[1], call[2]);
+    discard(&thread.optimizer);
+    object *result = call_in_pass(start("backward", &thread.differentiated), call[0], call);
+    if (thread.optimizing)
+        thread.optimizer = start("optimizer", &unknown);
+    return result;
+}
+
+static object *call_optimizer(object *const *call) {
+    if (thread.optimizing)
+        return py.PyObject_Call(call[0], call[1], call[2]);
+    thread.optimizing = true;
+    thread.optimizer = start("optimizer", &unknown);
+    object *result = py.PyObject_Call(call[0], call[1], call[2]);
+    ww_phase_end(thread.optimizer);
+    ww_phase_end(thread.step);
+    thread.optimizing = false;
+    thread.optimizer = thread.step = 0;
+    thread.latest = thread.differentiated = unknown;
+    return result;
+}
+
+/* The phase gets its dimensions as it ends. The end of an epoch is no phase. */
+static object *call_loader(object *const *call) {
+    ww_pass_enter(start("data", &unknown));
+    object *result = py.PyObject_Call(call[0], call[1], call[2]);
+    object *found = result ? ww_batch_find(result, NULL) : NULL;
+    struct ww_batch batch = found ? ww_batch_read(found) : unknown;
+    struct ww_name name;
+    ww_phase_end_as(ww_pass_leave(), found ? ww_batch_spell(&name, "data", &batch) : NULL);
+    py.Py_DecRef(found ? found : result);
+    return found ? result : NULL;
+}
+
+/* A fourth argument says which part of the step the call is. */
+static object *call_part(object *self, object *const *call, ptrdiff_t count) {
+    (void)self, (void)count;
+    if (!is_wanted())
+        return py.PyObject_Call(call[0], call[1], call[2]);
+    char part = *py.PyBytes_AsString(call[3]);
+    return (part == 'b' ? call_backward : part == 'o' ? call_optimizer : call_loader)(call);
+}
+
+/* The dict is kept for good. */
+static object *prepare_torch(object *self, object *given) {
+    (void)self;
+    ww_batches_prepare(ww_owned(given));
+    known.Loss = py.PyDict_GetItemString(given, "Loss");
+    known.is_filled = py.PyDict_GetItemString(given, "is_filled");
+    known.is_grad_enabled = py.PyDict_GetItemString(given, "is_grad_enabled");
+    known.jit_trace = py.PyDict_GetItemString(given, "jit_trace");
+    known.call_impl = py.PyUnicode_InternFromString("_call_impl");
+    known.compiled_call_impl = py.PyUnicode_InternFromString("_compiled_call_impl");
+    known.is_replica = py.PyUnicode_InternFromString("_is_replica");
+    known.modules = py.PyUnicode_InternFromString("_modules");
+    known.parameters = py.PyUnicode_InternFromString("_parameters");
+    known.on = true;
+    return ww_owned(py.None);
+}
+
+static object *stop_torch(object *self, object *nothing) {
+    (void)self, (void)nothing;
+    known.on = false;
+    return ww_owned(py.None);
+}
+
+/* Until there is an optimizer, nothing would end a step. */
+static object *expect_steps(object *self, object *nothing) {
+    (void)self, (void)nothing;
+    known.has_optimizer = true;
+    return ww_owned(py.None);
+}
+
+/* Sets this thread's function from a pass's keywords to its text, and returns the one before. */
+static object *name_forwards(object *self, object *function) {
+    (void)self;
+    object *before = thread.name_forward;
+    thread.name_forward = function == py.None ? NULL : ww_owned(function);
+    return before ? before : ww_owned(py.None);
+}
+
+const struct ww_method ww_torch_methods[] = {
+    {"call_module", call_module, METH_FASTCALL, NULL},
+    {"call_part", call_part, METH_FASTCALL, NULL},
+    {"prepare_torch", prepare_torch, METH_O, NULL},
+    {"stop_torch", stop_torch, METH_NOARGS, NULL},
+    {"expect_steps", expect_steps, METH_NOARGS, NULL},
+    {"name_forwards", name_forwards, METH_O, NULL},
+    {0},
+};
