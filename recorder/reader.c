@@ -30,8 +30,7 @@ struct pool {
     uint8_t *tails;
     union ww_slot *slots;
     struct span *spans;
-    uint64_t room;    /* In those two, in buffers. */
-    uint64_t waiting; /* Buffers that had new records. */
+    uint64_t wanted; /* That many buffers have new records, and there is room for them. */
 };
 
 struct job {
@@ -56,16 +55,13 @@ struct tally {
 
 enum { ROW, START, DURATION, WEIGHT };
 
-/* Copies buffers that have new records, and moves their tails. Returns how many, or an error. */
+/* Copies buffers that have new records, and moves their tails. Returns a fault, or zero. */
 WW_EXPORT int warpwatch_copy_buffers(struct pool *pool) {
-    size_t taken = 0, at = pool->next, waiting = 0;
-    for (size_t i = 0; i < pool->buffers; i++)
-        waiting += pool->heads[i] != pool->tails[i];
-    pool->waiting = waiting;
-    size_t wanted = waiting < pool->room ? waiting : pool->room;
-    while (taken < wanted) {
+    size_t taken = 0, at = pool->next;
+    while (taken < pool->wanted) {
         size_t first = at;
-        for (; at < pool->buffers && taken < wanted && pool->heads[at] != pool->tails[at]; at++) {
+        for (; at < pool->buffers && taken < pool->wanted && pool->heads[at] != pool->tails[at];
+             at++) {
             unsigned begin = pool->tails[at] % WW_BUFFER_RECORDS;
             unsigned end = begin + (uint8_t)(pool->heads[at] - pool->tails[at]);
             if (end > WW_BUFFER_RECORDS)
@@ -86,7 +82,7 @@ WW_EXPORT int warpwatch_copy_buffers(struct pool *pool) {
         if (at == pool->buffers)
             at = 0;
     }
-    return (int)taken;
+    return 0;
 }
 
 static uint64_t mix(uint64_t hash, uint64_t word) {

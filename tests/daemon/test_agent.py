@@ -168,11 +168,11 @@ def test_health_follows_the_drain_loop(tmp_path, monkeypatch):
         except urllib.error.HTTPError as error:
             return error.code
 
-    monkeypatch.setattr(loop, "STALLED_AFTER", 2)
+    monkeypatch.setattr(loop, "STALLED_AFTER", 3)
     release = threading.Event()
     address = Address("127.0.0.1", 0)
     with serve(Settings(), tmp_path, listen=address, keeps_profile=False, quiet=True) as service:
-        time.sleep(2.2)
+        time.sleep(3.2)
         wait_for(lambda: status("/healthz") == status("/readyz") == 200)
         with pytest.raises(TimeoutError):
             service.agent.ask(lambda: release.wait(60), timeout=1)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from warpwatch.profile.arrays import Ints, common, distinct
+from warpwatch.profile.arrays import Ints, common
 
 _REMEMBERED, _SPARE = 24576, 8192
 """Stretches of work that a late record is compared with. Overlap with older ones counts twice."""
@@ -15,26 +15,25 @@ class BusyTime:
         self.watched = 0.0
         """Seconds for which the device's kernels have been recorded."""
         self._stretches = np.empty((2, _REMEMBERED + _SPARE), np.int64)
-        self._used = self._seen_ns = self._inferred_ns = 0
-        self._busy = self._idle = 0.0
+        self._used = self._seen_ns = 0
+        self._estimated_ns = self._busy = self._idle = 0.0
 
     def add(self, starts: Ints, durations: Ints, weights: Ints) -> None:
-        ends = starts + durations
-        if only := common(weights):
-            self._cover(starts, ends, only)
-            return
-        for weight in distinct(weights).tolist():
-            chosen = weights == weight
-            self._cover(starts[chosen], ends[chosen], weight)
+        """Sampled time is scaled by the mean weight of a nanosecond."""
+        weight = common(weights) or _total(durations * weights) / max(_total(durations), 1)
+        added = self._cover(starts, starts + durations)
+        self._seen_ns += added
+        self._estimated_ns += added * weight
 
     def seconds(self) -> tuple[float, float]:
         """Busy and idle. Neither falls, and an estimate never runs ahead of the clock."""
-        estimate = min((self._seen_ns + self._inferred_ns) / 1e9, self.watched)
+        estimate = min(self._estimated_ns / 1e9, self.watched)
         self._busy = max(self._busy, self._seen_ns / 1e9, estimate)
         self._idle = max(self._idle, self.watched - _LATENESS - self._busy)
         return self._busy, self._idle
 
-    def _cover(self, starts: Ints, ends: Ints, weight: int) -> None:
+    def _cover(self, starts: Ints, ends: Ints) -> int:
+        """Returns the time that was not covered before."""
         old_starts, old_ends = self._stretches[:, : self._used]
         first = int(old_ends.searchsorted(starts.min()))
         before = int((old_ends[first:] - old_starts[first:]).sum())
@@ -44,10 +43,8 @@ class BusyTime:
         gaps = (starts[1:] > ends[:-1]).nonzero()[0]
         starts = np.concatenate([starts[:1], starts[1:].take(gaps)])
         ends = np.concatenate([ends.take(gaps), ends[-1:]])
-        added = int((ends - starts).sum()) - before
-        self._seen_ns += added
-        self._inferred_ns += added * (weight - 1)
         self._remember(first, starts[-_REMEMBERED:], ends[-_REMEMBERED:])
+        return int((ends - starts).sum()) - before
 
     def _remember(self, kept: int, starts: Ints, ends: Ints) -> None:
         if kept + len(starts) > _REMEMBERED + _SPARE:
@@ -57,6 +54,10 @@ class BusyTime:
         self._used = kept + len(starts)
         self._stretches[0, kept : self._used] = starts
         self._stretches[1, kept : self._used] = ends
+
+
+def _total(values: Ints) -> float:
+    return float(values.sum(dtype=float))
 
 
 def _ordered(values: Ints) -> Ints:

@@ -30,6 +30,8 @@ MAX_PROCESSES = 512
 
 _ABANDONED_AFTER = 2
 _RETRY_AFTER = 5
+_FILLING = 1 / 16
+"""A recorder wakes the agent at each eighth of its pool, however much of that has been read."""
 _FILE_TIME_STEP_NS = 20_000_000
 
 
@@ -82,7 +84,7 @@ class Collector:
     def states(self) -> Counter[str]:
         return Counter(file.state for file in self._files.values())
 
-    def poll(self) -> None:
+    def poll(self, *, aggregate: bool = True) -> None:
         try:
             self._discover()
         except InputError:
@@ -93,7 +95,8 @@ class Collector:
             for file in sorted(self._files.values(), key=lambda file: file.fd < 0):
                 if file.fd >= 0 or self._open(file):
                     self._visit(file)
-            self.decoder.aggregate()
+            if aggregate:
+                self.decoder.aggregate()
         if self._listed is None or self._records != self.decoder.read.total():
             self._records, self.active_at = self.decoder.read.total(), time.monotonic()
         watching = () if self.views_off & layout.View.KERNELS else self.processes()
@@ -102,13 +105,13 @@ class Collector:
         self.ranks.expire({process.rank for process in self.processes()}, time.monotonic())
 
     def keep_up(self) -> bool:
-        """Only makes room in the segments, until the next `poll`. Returns False if one is due."""
+        """Only makes room in segments that are filling. Returns False if a `poll` is due."""
         if self._listed is None or self._version() != self._listed:
             return False
         try:
             for file in self._files.values():
                 if file.process:
-                    file.process.drain(self._scratch, alive=True)
+                    file.process.drain(self._scratch, alive=True, least=_FILLING)
         except (OSError, SegmentError):
             return False
         return True

@@ -11,7 +11,8 @@ from warpwatch.capture import layout
 from warpwatch.capture.hooks import library
 from warpwatch.errors import InputError
 
-BATCH_RECORDS = 16384
+BATCH_BUFFERS = 128
+BATCH_RECORDS = BATCH_BUFFERS * layout.BUFFER_RECORDS
 CUT, DAMAGED = -1, -2
 
 
@@ -24,7 +25,7 @@ class Pool(ctypes.Structure):
         *_fields(c_int64, "fd offset buffers next"),
         ("heads", ctypes.c_char_p),
         *_fields(c_void_p, "tails slots spans"),
-        *_fields(c_uint64, "room waiting"),
+        ("wanted", c_uint64),
     )
 
 
@@ -49,7 +50,7 @@ class Scratch:
 
     def __init__(self) -> None:
         self.slots = np.empty((BATCH_RECORDS, layout.RECORD_BYTES // 8), np.uint64)
-        self._spans = np.empty((BATCH_RECORDS // layout.BUFFER_RECORDS, 2), np.uint8)
+        self._spans = np.empty((BATCH_BUFFERS, 2), np.uint8)
         self.addresses = address(self.slots), address(self._spans)
         self.buffers = 0
 

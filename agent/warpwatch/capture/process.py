@@ -49,10 +49,10 @@ class Process:
             segment.repeat_tails()
         return True
 
-    def drain(self, scratch: Scratch, alive: bool) -> None:
+    def drain(self, scratch: Scratch, alive: bool, least: float = 0) -> None:
         self.tables.begin_drain(alive)
         with suppress(OutOfTime):
-            for backlog in self.segment.drain(scratch):
+            for backlog in self.segment.drain(scratch, least):
                 self._decoder.add(scratch, self.tables, hurry=alive and backlog > _HURRY_BACKLOG)
         if not alive:
             self.segment.check_whole()

@@ -71,8 +71,7 @@ class Segment:
         self._shards = b""
         self._drains = self._read(layout.DRAINS_OFFSET, 1)[0]
         self._greeted = False
-        room = native.BATCH_RECORDS // layout.BUFFER_RECORDS
-        self._pool = native.Pool(fd, header.records_offset, header.buffers, room=room)
+        self._pool = native.Pool(fd, header.records_offset, header.buffers)
         weight, off, correction = layout.CONTROL.unpack(
             self._read(layout.CONTROL_OFFSET, layout.CONTROL.size)
         )
@@ -144,25 +143,29 @@ class Segment:
         """If they were garbled, the recorder finds no free buffer and has nothing to be read."""
         self._greeted = False
 
-    def drain(self, scratch: native.Scratch) -> Iterator[float]:
+    def drain(self, scratch: native.Scratch, least: float = 0) -> Iterator[float]:
         """Fills `scratch`, and yields the share of the pool that was waiting to be read.
 
-        A batch counts as read once the caller asks for the next.
+        A share under `least` is left. A batch counts as read once the caller asks for the next.
         """
         header, pool = self.header, self._pool
         raw_heads = self._read(header.heads_offset, header.buffers * layout.HEAD_STRIDE)
         heads = raw_heads[:: layout.HEAD_STRIDE]
         if not self._greeted:
             self._acknowledge()
-        waiting = 0
-        while heads != self._tails:
+        if heads == self._tails:
+            return
+        changes = (int.from_bytes(heads) ^ int.from_bytes(self._tails)).to_bytes(len(heads))
+        waiting = len(changes) - changes.count(0)
+        if waiting < least * header.buffers:
+            return
+        for left in range(waiting, 0, -native.BATCH_BUFFERS):
+            scratch.buffers = pool.wanted = min(left, native.BATCH_BUFFERS)
             tails = self._tails.copy()
             pool.heads, pool.tails = heads, native.address(tails)
             pool.slots, pool.spans = scratch.addresses
-            scratch.buffers = native.functions().warpwatch_copy_buffers(byref(pool))
-            if scratch.buffers < 0:
-                raise SegmentError("invalid", _FAULTS[scratch.buffers])
-            waiting = waiting or pool.waiting
+            if fault := native.functions().warpwatch_copy_buffers(byref(pool)):
+                raise SegmentError("invalid", _FAULTS[fault])
             yield waiting / header.buffers
             self._tails = tails
             self._acknowledge()

@@ -27,7 +27,7 @@ log = logging.getLogger(__name__)
 T = TypeVar("T")
 
 POLL_INTERVAL = 0.25
-_QUIET_POLL_INTERVAL, _QUIET_AFTER = 1.0, 5.0
+_QUIET_POLL_INTERVAL, _QUIET_AFTER = 2.0, 5.0
 STALLED_AFTER = 10.0
 _FLUSH_INTERVAL = 10.0
 _RESTART_INTERVAL = 2.0
@@ -67,8 +67,6 @@ class Agent:
         """More of the profile's environment."""
         self.listeners: list[Callable[[Profile, float], None]] = []
         """Told what ran since the last call, in a profile that is cleared afterwards."""
-        self.restart_listeners: list[Callable[[], None]] = []
-        """Told when that profile gives way to a new one, with other rows."""
 
     def run(self) -> None:
         while not self._stopping:
@@ -159,7 +157,7 @@ class Agent:
     def _poll(self) -> None:
         try:
             self.steering.update(time.monotonic())
-            self.collector.poll()
+            self.collector.poll(aggregate=False)
             self._polled_at, self._trouble = time.monotonic(), None
         except (InputError, OSError) as error:
             if self._trouble != str(error):
@@ -176,17 +174,11 @@ class Agent:
         Returns the other metrics, as they were when room was left for them. For the loop's thread.
         """
         decoder = self.collector.decoder
+        decoder.aggregate()
         recent = decoder.profile
         self._flushed_at = time.monotonic()
         self._dropped += recent.dropped
-        release_memory()
-        for listener in self.listeners:
-            try:
-                listener(recent, self._flushed_at)
-            except Exception:
-                if listener not in self._failed_listeners:
-                    self._failed_listeners.append(listener)
-                    log.exception("verdicts or recent profiles are incomplete")
+        self._tell(recent)
         fixed = self._fixed_families() if self._series else []
         if self._series:
             budget = self._settings.max_series - _series_in([*fixed, *self._series.retired()]) - 2
@@ -199,11 +191,22 @@ class Agent:
             self._restarted_at = time.monotonic()
             if self._series:
                 self._series.forget_rows()
-            for restarted in self.restart_listeners:
-                restarted()
+            # Listeners would otherwise hold the old keys while the new ones come.
+            self._tell(decoder.profile)
         else:
             recent.clear()
         return fixed
+
+    def _tell(self, recent: Profile) -> None:
+        for listener in self.listeners:
+            if recent.span:
+                release_memory()
+            try:
+                listener(recent, self._flushed_at)
+            except Exception:
+                if listener not in self._failed_listeners:
+                    self._failed_listeners.append(listener)
+                    log.exception("verdicts or recent profiles are incomplete")
 
     def _fixed_families(self) -> list[Family]:
         families = vitals(

@@ -83,8 +83,10 @@ class Recent:
         for fact, values in delta.environment.items():
             self._facts.note(fact, *values)
         if delta.keys is not self._source:
-            self.forget_rows()
-            self._source = delta.keys
+            self._source, self._by_row = delta.keys, np.zeros(0, np.int64)
+            # The decoder has started over, so its keys would stay in memory for our sake alone.
+            if len(self._keys) > _RETIRED_KEYS * 3 // 2:
+                self._coarsen(_RETIRED_KEYS)
         figures = digest.digest(delta, self._number(delta)) if len(delta.active()) else None
         if figures or delta.dropped:
             self._slices.append(_Slice(began, now, figures, delta.dropped.copy()))
@@ -96,12 +98,6 @@ class Recent:
             if len(self._keys) > _FEWEST_KEYS * 2 and self._coarsen(len(self._keys) // 2):
                 continue
             del self._slices[0]
-
-    def forget_rows(self) -> None:
-        """The decoder has started over, so its keys would stay in memory for our sake alone."""
-        self._source, self._by_row = None, np.zeros(0, np.int64)
-        if len(self._keys) > _RETIRED_KEYS * 3 // 2:
-            self._coarsen(_RETIRED_KEYS)
 
     def snapshot(self, seconds: float, facts: Mapping[str, str]) -> Snapshot:
         since = max(self._now - (seconds or RECENT_SECONDS), self.started)

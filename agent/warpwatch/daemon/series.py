@@ -58,9 +58,8 @@ class _Table:
         """`sums` has rows of events, nanoseconds, bytes and samples. Returns the histogram rows."""
         self._choose(dict(zip(labels, (sums[0] + sums[1]).tolist(), strict=True)), room, now)
         rows = []
-        for own, figures in zip(labels, sums.T, strict=True):
+        for own, events, ns, size, samples in zip(labels, *sums.tolist(), strict=True):
             series, self._families = self._series_for(own, since_ns), None
-            events, ns, size, samples = figures.tolist()
             series.events += events
             series.ns += ns
             series.bytes += size
@@ -151,7 +150,7 @@ class SeriesTables:
             room = int(budget * _SHARES[kind]) // sum(m.series_per_point for m in _METRICS[kind])
             own = np.flatnonzero((kinds == kind.value) & (sums[0] > 0))
             series_rows = np.zeros(len(labels), np.int64)
-            own_labels = [labels[group] for group in own]
+            own_labels = [labels[group] for group in own.tolist()]
             series_rows[own] = table.add(own_labels, sums[:, own], room, now, self._since_ns)
             rows = active[kinds[groups] == kind.value]
             for start in range(0, len(rows), _MERGE_ROWS):

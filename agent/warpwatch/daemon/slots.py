@@ -35,6 +35,8 @@ class Slots:
         """Takes in the time that each label set has just held. Returns those that are removed."""
         self._score(times, now)
         removed = self._remove(room, now)
+        if not times:
+            return removed
         live = [(self._scores[labels], labels) for labels in self._holders if self.is_live(labels)]
         heapq.heapify(live)
         # A tenth is kept back, so that a heavy newcomer need not wait for a grace period to end.

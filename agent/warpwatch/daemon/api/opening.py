@@ -52,7 +52,6 @@ class Api:
             log.warning("going on without the API: %s", error)
             return
         agent.listeners.append(self._parts[-1].add)
-        agent.restart_listeners.append(self._parts[-1].forget_rows)
         log.info("the API is on %s", self._address)
 
     def start(self) -> None:
