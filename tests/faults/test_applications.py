@@ -67,9 +67,9 @@ def test_a_fork_storm(memory_path, tmp_path):
     with running_agent(memory_path, *SMALLEST) as agent:
         recorded = outcome(program(), "brood", 200, env=agent.env(TALLY=tmp_path / "tally"))
         assert recorded == unrecorded(tmp_path, "brood", 200) == (STATUS, "1200 ranges\n", "")
+        wait_for(lambda: not segments(agent.directory), 120)
         assert counts(agent) == ({"parent": 200, "child": 600, "grandchild": 400}, {})
         assert agent.metrics().by("processes_ended_total", "state") == {"recording": 401}
-        assert segments(agent.directory) == []
 
 
 def test_a_thousand_short_lived_processes_leave_nothing_behind(memory_path, tmp_path):
@@ -82,13 +82,13 @@ def test_a_thousand_short_lived_processes_leave_nothing_behind(memory_path, tmp_
 
         def held_after(numbers):
             assert set(pool.map(run, numbers)) == {expected}
+            wait_for(lambda: not segments(agent.directory), 120)
             assert counts(agent) == ({"work": numbers.stop * RANGES_PER_STEP}, {})
             return memory_mib(pid)
 
         early, late = held_after(range(200)), held_after(range(200, 1000))
         assert late < early + 16
         assert agent.metrics().by("processes_ended_total", "state") == {"recording": 1000}
-        assert segments(agent.directory) == []
         assert len(os.listdir(f"/proc/{pid}/fd")) < 50
 
 

@@ -81,7 +81,7 @@ class Segment:
 
     def environment(self) -> dict[str, str]:
         size = layout.HEADER_BYTES - layout.ENVIRONMENT_OFFSET
-        entries = text(self._read(layout.ENVIRONMENT_OFFSET, size)).split("\0")
+        entries = text(self._read(layout.ENVIRONMENT_OFFSET, size).rstrip(b"\0")).split("\0")
         return {name: value for name, _, value in (e.partition("=") for e in entries) if value}
 
     def string(self, identifier: int) -> tuple[int, bytes]:
