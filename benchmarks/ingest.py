@@ -14,7 +14,7 @@ from tests.support.agent import running_agent
 from tests.support.producer import memory_mib, producer
 
 RECORDS, FILLS = 7_600_000, 4
-PEER_RECORDS = 60_000
+PEER_RECORDS = 40_000
 ROUNDS = 5
 TARGET_RATIO, TARGET_MIB = 40, 100
 LABELS = ("kernel", "shape", "phase", "device")

@@ -20,7 +20,7 @@ enum { TRACING_NS = 850 };
 static uint32_t names[KERNELS];
 static uint16_t device;
 static unsigned long traced, weighted, phases;
-static uint64_t due;
+static uint64_t due, unix_offset;
 
 static void push(const char *text) {
     struct ww_name name;
@@ -31,8 +31,8 @@ static void push(const char *text) {
 }
 
 static void launch(unsigned kernel, unsigned shape) {
-    uint32_t weight = ww_sample(WW_VIEW_KERNELS);
     due += LAUNCH_NS;
+    uint32_t weight = ww_recording(WW_VIEW_KERNELS) ? ww_weight_at(due + unix_offset) : 0;
     ww_note_launch();
     if (!weight)
         return;
@@ -83,6 +83,7 @@ int main(void) {
                  'a' + kernel / 26, 'a' + kernel % 26);
         names[kernel] = ww_intern_kernel(text, strlen(text));
     }
+    unix_offset = ww_clock(CLOCK_REALTIME) - ww_now();
     for (due = ww_now(); !poll(&(struct pollfd){.events = POLLIN}, 1, 0);)
         step((unsigned)rand() % SHAPES);
     printf("%lu %lu %lu\n", traced, weighted, phases);

@@ -59,10 +59,10 @@ class Profile:
         plain = isinstance(counts, int)
         ns = durations if plain and counts == 1 else durations * counts
         window = first >> self.window_bits
-        if plain and window == last >> self.window_bits and len(rows) >= len(self.samples):
-            samples = np.bincount(rows, minlength=len(self.samples))
-            self.samples += samples
-            self._events[:, window % WINDOWS] += samples * counts
+        if plain and window == last >> self.window_bits and len(rows) >= len(self.keys):
+            samples = np.bincount(rows, minlength=len(self.keys))
+            self.samples[: len(samples)] += samples
+            self._events[: len(samples), window % WINDOWS] += samples * counts
             np.add.at(self._ns[:, window % WINDOWS], rows, ns)
         else:
             np.add.at(self.samples, rows, 1)
