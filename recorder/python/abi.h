@@ -6,7 +6,12 @@
 
 #pragma GCC visibility push(hidden)
 
-typedef struct object object;
+/* Builds without the GIL have another layout, and for_torch.py refuses them. */
+typedef struct object {
+    ptrdiff_t references;
+    struct object *type;
+    ptrdiff_t size; /* Only in a tuple or a list. */
+} object;
 
 #define WW_PYTHON_CALLS(X)                                                                         \
     X(object *, PyBool_FromLong, long)                                                             \
@@ -17,7 +22,6 @@ typedef struct object object;
     X(ptrdiff_t, PyDict_Size, object *)                                                            \
     X(void, PyErr_Clear, void)                                                                     \
     X(object *, PyList_GetItem, object *, ptrdiff_t)                                               \
-    X(ptrdiff_t, PyList_Size, object *)                                                            \
     X(unsigned long long, PyLong_AsUnsignedLongLong, object *)                                     \
     X(object *, PyLong_FromUnsignedLongLong, unsigned long long)                                   \
     X(int, PyModule_AddFunctions, object *, const void *)                                          \
@@ -26,8 +30,8 @@ typedef struct object object;
     X(object *, PyObject_CallNoArgs, object *)                                                     \
     X(object *, PyObject_GenericGetDict, object *, void *)                                         \
     X(object *, PyObject_GetAttr, object *, object *)                                              \
-    X(int, PyObject_IsTrue, object *)                                                              \
-    X(object *, PyObject_Type, object *)                                                           \
+    X(object *, PyObject_GenericGetAttr, object *, object *)                                       \
+    X(object *, _PyType_Lookup, object *, object *)                                                \
     X(object *, PyTuple_GetItem, object *, ptrdiff_t)                                              \
     X(ptrdiff_t, PyTuple_Size, object *)                                                           \
     X(unsigned long, PyType_GetFlags, object *)                                                    \
@@ -40,7 +44,7 @@ extern struct ww_python {
 #define X(result, name, ...) result (*name)(__VA_ARGS__);
     WW_PYTHON_CALLS(X)
 #undef X
-    object *None;
+    object *None, *False;
 } py;
 
 enum { IS_LIST = 1 << 25, IS_TUPLE = 1 << 26, IS_BYTES = 1 << 27, IS_DICT = 1 << 29 };
@@ -59,13 +63,6 @@ static inline object *ww_owned(object *borrowed) {
     return borrowed;
 }
 
-/* Borrowed, since an object keeps its type alive. */
-static inline object *ww_type_of(object *value) {
-    object *type = py.PyObject_Type(value);
-    py.Py_DecRef(type);
-    return type;
-}
-
 /* Borrowed, or NULL. It runs none of the class's code. */
 static inline object *ww_fields_of(object *value) {
     object *fields = py.PyObject_GenericGetDict(value, NULL);
@@ -78,11 +75,10 @@ static inline object *ww_fields_of(object *value) {
 /* For a function that is written in C. A failure is a yes. */
 static inline bool ww_asks(object *function) {
     object *answer = py.PyObject_CallNoArgs(function);
-    int truth = answer ? py.PyObject_IsTrue(answer) : -1;
-    if (truth < 0)
+    if (!answer)
         py.PyErr_Clear();
     py.Py_DecRef(answer);
-    return truth;
+    return answer != py.None && answer != py.False;
 }
 
 #pragma GCC visibility pop

@@ -101,6 +101,7 @@ WW_EXPORT bool warpwatch_adapter_bind(object *module, object *none) {
     WW_PYTHON_CALLS(X)
 #undef X
     py.None = none;
+    py.False = py.PyBool_FromLong(0);
     return !py.PyModule_AddFunctions(module, methods) &&
            !py.PyModule_AddFunctions(module, ww_torch_methods);
 }

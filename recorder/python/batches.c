@@ -27,7 +27,7 @@ void ww_batches_prepare(object *given) {
 static object *first_tensor(object *value, int depth) {
     if (!value)
         return NULL;
-    object *type = ww_type_of(value), *found = NULL, *item;
+    object *type = value->type, *found = NULL, *item;
     if (type == known.Tensor)
         return value;
     unsigned long flags = py.PyType_GetFlags(type);
@@ -48,8 +48,7 @@ static object *first_tensor(object *value, int depth) {
             found = first_tensor(item, depth - 1);
         return found;
     }
-    ptrdiff_t size = (flags & IS_LIST ? py.PyList_Size : py.PyTuple_Size)(value);
-    for (int i = 0; !found && i < MAX_ITEMS && i < size; i++) {
+    for (int i = 0; !found && i < MAX_ITEMS && i < value->size; i++) {
         item = (flags & IS_LIST ? py.PyList_GetItem : py.PyTuple_GetItem)(value, i);
         found = first_tensor(item, depth - 1);
     }
@@ -58,12 +57,12 @@ static object *first_tensor(object *value, int depth) {
 
 /* Tracers pass subclasses of Tensor, or set a mode. Either can run Python for a shape, and that
  * must happen in a frame that torch.compile skips. */
-object *ww_batch_find(object *inputs, object *keywords) {
+object *ww_batch_find(object *inputs, object *keywords, bool to_read) {
     object *tensor = first_tensor(inputs, MAX_DEPTH);
     if (!tensor)
         tensor = first_tensor(keywords, MAX_DEPTH);
     tensor = ww_owned(tensor ? tensor : py.None);
-    if (ww_type_of(tensor) == known.Tensor && !ww_asks(known.has_mode))
+    if (tensor->type == known.Tensor && !(to_read && ww_asks(known.has_mode)))
         return tensor;
     object *found = py.PyObject_CallFunctionObjArgs(known.examine, tensor, NULL);
     py.Py_DecRef(tensor);
@@ -99,7 +98,8 @@ static inline void add(struct ww_name *name, const char *text) {
 const struct ww_name *ww_batch_spell(struct ww_name *name, const char *text,
                                      const struct ww_batch *batch) {
     ww_name_clear(name);
-    add(name, text);
+    while (*text)
+        name->text[name->length++] = *text++;
     for (unsigned i = 0; i < batch->rank; i++) {
         if (!i) {
             add(name, " batch=");

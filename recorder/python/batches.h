@@ -20,11 +20,11 @@ void ww_batches_prepare(object *given);
 
 /* A new reference to something with the `shape` and `dtype` of the first tensor in either of these.
  * It is None where the call is only being traced, and NULL if a signal's handler has raised. */
-object *ww_batch_find(object *inputs, object *keywords);
+object *ww_batch_find(object *inputs, object *keywords, bool to_read);
 
 struct ww_batch ww_batch_read(object *found);
 
-/* As ww_name_lift would read `text batch=8 dim1=3`. */
+/* As ww_name_lift would read `text batch=8 dim1=3`. The text is one short word. */
 const struct ww_name *ww_batch_spell(struct ww_name *name, const char *text,
                                      const struct ww_batch *batch);
 

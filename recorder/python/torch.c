@@ -8,8 +8,8 @@
 
 static struct {
     bool on, has_optimizer;
-    object *Loss, *is_filled, *is_grad_enabled, *jit_trace;
-    object *call_impl, *compiled_call_impl, *is_replica, *modules, *parameters;
+    object *Loss, *is_filled, *is_grad_enabled, *jit_trace, *ordinary;
+    object *call_impl, *compiled_call_impl, *getattribute, *is_replica, *modules, *parameters;
 } known;
 
 static __thread struct {
@@ -53,11 +53,11 @@ static int holds_any(object *fields, object *name) {
     /* What torch.jit.trace returns keeps its members elsewhere. */
     if (!members)
         return 1;
-    if (py.PyType_GetFlags(ww_type_of(members)) & IS_DICT)
+    if (py.PyType_GetFlags(members->type) & IS_DICT)
         return py.PyDict_Size(members) > 0;
     /* TorchScript has a container of its own, written in Python. */
     object *answer = py.PyObject_CallFunctionObjArgs(known.is_filled, members, NULL);
-    int truth = answer ? py.PyObject_IsTrue(answer) : -1;
+    int truth = answer ? answer != py.None && answer != py.False : -1;
     py.Py_DecRef(answer);
     return truth;
 }
@@ -76,7 +76,7 @@ static int is_model(object *module) {
 static bool begin_forward(object *found, object *keywords, uint64_t *range) {
     if (thread.name_forward) {
         object *text = py.PyObject_CallFunctionObjArgs(thread.name_forward, keywords, NULL);
-        bool named = text && py.PyType_GetFlags(ww_type_of(text)) & IS_BYTES;
+        bool named = text && py.PyType_GetFlags(text->type) & IS_BYTES;
         if (named)
             *range = ww_phase_from_text(py.PyBytes_AsString(text));
         py.Py_DecRef(text);
@@ -96,11 +96,11 @@ static bool begin_forward(object *found, object *keywords, uint64_t *range) {
 }
 
 static __attribute__((noinline)) bool begin_module(object *const *call, uint64_t *range) {
-    bool is_loss = py.PyType_IsSubtype(ww_type_of(call[0]), known.Loss);
+    bool is_loss = py.PyType_IsSubtype(call[0]->type, known.Loss);
     int counts = is_loss ? 1 : is_model(call[0]);
     if (counts <= 0 || ww_asks(known.jit_trace))
         return counts >= 0;
-    object *found = ww_batch_find(call[1], call[2]);
+    object *found = ww_batch_find(call[1], call[2], !is_loss);
     bool sound = found;
     if (found && found != py.None) {
         if (is_loss)
@@ -112,13 +112,23 @@ static __attribute__((noinline)) bool begin_module(object *const *call, uint64_t
     return sound;
 }
 
+/* Module has a __getattr__, which slows every look-up, even of what the class defines. */
+static object *get_attribute(object *module, object *name, bool is_ordinary) {
+    object *value = is_ordinary ? py.PyObject_GenericGetAttr(module, name) : NULL;
+    if (!value && is_ordinary)
+        py.PyErr_Clear();
+    return value ? value : py.PyObject_GetAttr(module, name);
+}
+
 /* Does all that Module.__call__ does. */
 static object *call_module(object *self, object *const *call, ptrdiff_t count) {
     (void)self, (void)count;
-    object *function = py.PyObject_GetAttr(call[0], known.compiled_call_impl), *result = NULL;
+    bool is_ordinary = py._PyType_Lookup(call[0]->type, known.getattribute) == known.ordinary;
+    object *function = get_attribute(call[0], known.compiled_call_impl, is_ordinary),
+           *result = NULL;
     if (function == py.None) {
         py.Py_DecRef(function);
-        function = py.PyObject_GetAttr(call[0], known.call_impl);
+        function = get_attribute(call[0], known.call_impl, is_ordinary);
     }
     if (!function)
         return NULL;
@@ -132,7 +142,7 @@ static object *call_module(object *self, object *const *call, ptrdiff_t count) {
 }
 
 static object *call_backward(object *const *call) {
-    object *found = ww_batch_find(call[1], NULL);
+    object *found = ww_batch_find(call[1], NULL, false);
     if (!found)
         return NULL;
     py.Py_DecRef(found);
@@ -163,7 +173,7 @@ static object *call_optimizer(object *const *call) {
 static object *call_loader(object *const *call) {
     ww_pass_enter(start("data", &unknown));
     object *result = py.PyObject_Call(call[0], call[1], call[2]);
-    object *found = result ? ww_batch_find(result, NULL) : NULL;
+    object *found = result ? ww_batch_find(result, NULL, true) : NULL;
     struct ww_batch batch = found ? ww_batch_read(found) : unknown;
     struct ww_name name;
     ww_phase_end_as(ww_pass_leave(), found ? ww_batch_spell(&name, "data", &batch) : NULL);
@@ -188,6 +198,8 @@ static object *prepare_torch(object *self, object *given) {
     known.is_filled = py.PyDict_GetItemString(given, "is_filled");
     known.is_grad_enabled = py.PyDict_GetItemString(given, "is_grad_enabled");
     known.jit_trace = py.PyDict_GetItemString(given, "jit_trace");
+    known.ordinary = py.PyDict_GetItemString(given, "getattribute");
+    known.getattribute = py.PyUnicode_InternFromString("__getattribute__");
     known.call_impl = py.PyUnicode_InternFromString("_call_impl");
     known.compiled_call_impl = py.PyUnicode_InternFromString("_compiled_call_impl");
     known.is_replica = py.PyUnicode_InternFromString("_is_replica");

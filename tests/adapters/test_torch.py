@@ -95,6 +95,18 @@ model(torch.ones(2, 1))"""
     assert phase_counts(agent.metrics()) == {"forward batch=2 dim1=1": 1}
 
 
+def test_modules_inside_a_servers_step_are_no_forward_passes(agent):
+    code = """import torch, warpwatch_adapters
+adapter, model = warpwatch_adapters.Adapter("server"), torch.nn.Linear(1, 1)
+sample = adapter.phased(lambda: None, lambda: ("sample", {}), opaque=True)
+work = lambda: (sample(), model(torch.ones(4, 1)))
+adapter.phased(work, lambda: ("decode", {}), opaque=True)()
+model(torch.ones(2, 1))"""
+    agent.run(python(), "-c", code, env=QUIET | ADAPTED)
+    expected = {"decode": 1, "decode/sample": 1, "forward batch=2 dim1=1": 1}
+    assert phase_counts(agent.metrics()) == expected
+
+
 def test_generate_gives_prefill_and_decode_with_their_lengths(tmp_path):
     metrics, phases = adapted(tmp_path, "generate.py")
     expected = {"generate batch=1": 2, "generate batch=2": 1}

@@ -48,6 +48,11 @@ class Calls(nn.Sequential):
         return inputs, keywords
 
 
+class Redirects(nn.Module):
+    def __getattribute__(self, name):
+        return print if name == "_call_impl" else super().__getattribute__(name)
+
+
 def on_autograds_thread():
     ctypes.CDLL(None).prctl(15, b"pt_autograd_0")
     model(torch.ones(99, 3))
@@ -66,10 +71,14 @@ with torch.no_grad():
     model(torch.ones(8, 3).as_subclass(Tagged))
     with torch.device("cpu"):
         model(torch.ones(9, 3))
-    torch.jit.trace(model, torch.ones(99, 3), check_trace=False)(torch.ones(10, 3))
-    torch.jit.script(nn.ReLU())(torch.ones(99))
+    traced = model
+    if hasattr(torch.jit, "trace"):
+        traced = torch.jit.trace(model, torch.ones(99, 3), check_trace=False)
+        torch.jit.script(nn.ReLU())(torch.ones(99))
+    traced(torch.ones(10, 3))
     copy.deepcopy(model)(torch.ones(11, 3))
     print(calls())
+    Redirects()("redirected")
 
     given = torch.ones(12, 3), torch.ones(12, 3).as_subclass(Tagged)
     watched = (*given, calls, calls.__dict__, Tagged, torch.float32)

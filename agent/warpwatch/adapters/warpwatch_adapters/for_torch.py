@@ -6,7 +6,6 @@ The work is done in recorder/python/torch.c. The wrappers here are what torch.co
 from __future__ import annotations
 
 import functools
-import sys
 from collections import UserDict
 from collections.abc import Callable
 from types import SimpleNamespace
@@ -30,8 +29,8 @@ _SHAPELESS = SimpleNamespace(shape=())
 def install(adapter: Adapter) -> None:
     if not dynamo.prepared:
         raise Unsupported("it cannot be kept out of torch.compile, which takes a newer release")
-    if not getattr(sys, "_is_gil_enabled", lambda: True)():
-        raise Unsupported("this Python runs without the GIL")
+    if object.__basicsize__ != 16:
+        raise Unsupported("this Python is built without the GIL, or to trace references")
     module = torch.nn.Module
     call = require(module, "_wrapped_call_impl")
     names = getattr(getattr(call, "__code__", None), "co_names", ())
@@ -42,6 +41,7 @@ def install(adapter: Adapter) -> None:
         "Tensor": torch.Tensor,
         "UserDict": UserDict,
         "examine": functools.partial(adapter.attempt, _examine),
+        "getattribute": object.__getattribute__,
         "has_mode": require(torch._C, "_is_torch_function_mode_enabled"),
         "int32": torch.int32,
         "int64": torch.int64,
