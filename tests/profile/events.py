@@ -2,6 +2,7 @@ import numpy as np
 from hypothesis import settings
 from hypothesis import strategies as st
 
+from warpwatch.profile.arrays import common
 from warpwatch.profile.keys import Device, Key, Kind
 from warpwatch.profile.profile import Profile
 
@@ -33,5 +34,6 @@ def aggregate(listed, batch=None):
     for first in range(0, len(listed), batch):
         keys, starts, durations, weights = zip(*listed[first : first + batch], strict=True)
         rows = np.array([profile.row(key) for key in keys])
-        profile.add(rows, np.array(starts) + EPOCH, np.array(durations), np.array(weights))
+        counts = common(np.array(weights)) or np.array(weights)
+        profile.add(rows, np.array(starts) + EPOCH, np.array(durations), counts)
     return profile

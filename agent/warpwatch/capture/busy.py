@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from warpwatch.profile.arrays import Ints, common
+from warpwatch.profile.arrays import Ints
 
 _REMEMBERED, _SPARE = 24576, 8192
 """Stretches of work that a late record is compared with. Overlap with older ones counts twice."""
@@ -18,9 +18,12 @@ class BusyTime:
         self._used = self._seen_ns = 0
         self._estimated_ns = self._busy = self._idle = 0.0
 
-    def add(self, starts: Ints, durations: Ints, weights: Ints) -> None:
+    def add(self, starts: Ints, durations: Ints, weights: Ints | int) -> None:
         """Sampled time is scaled by the mean weight of a nanosecond."""
-        weight = common(weights) or _total(durations * weights) / max(_total(durations), 1)
+        if isinstance(weights, int):
+            weight = float(weights)
+        else:
+            weight = _total(durations * weights) / max(_total(durations), 1)
         added = self._cover(starts, starts + durations)
         self._seen_ns += added
         self._estimated_ns += added * weight
@@ -34,15 +37,15 @@ class BusyTime:
 
     def _cover(self, starts: Ints, ends: Ints) -> int:
         """Returns the time that was not covered before."""
+        starts, ends = _united(starts, ends)
         old_starts, old_ends = self._stretches[:, : self._used]
-        first = int(old_ends.searchsorted(starts.min()))
-        before = int((old_ends[first:] - old_starts[first:]).sum())
-        # Sorted apart, starts and ends still show every moment at which nothing runs.
-        starts = _ordered(np.concatenate([old_starts[first:], starts]))
-        ends = _ordered(np.concatenate([old_ends[first:], ends]))
-        gaps = (starts[1:] > ends[:-1]).nonzero()[0]
-        starts = np.concatenate([starts[:1], starts[1:].take(gaps)])
-        ends = np.concatenate([ends.take(gaps), ends[-1:]])
+        first, before = int(old_ends.searchsorted(starts[0])), 0
+        if first < self._used:
+            before = int((old_ends[first:] - old_starts[first:]).sum())
+            starts, ends = _united(
+                np.concatenate([old_starts[first:], starts]),
+                np.concatenate([old_ends[first:], ends]),
+            )
         self._remember(first, starts[-_REMEMBERED:], ends[-_REMEMBERED:])
         return int((ends - starts).sum()) - before
 
@@ -60,8 +63,17 @@ def _total(values: Ints) -> float:
     return float(values.sum(dtype=float))
 
 
+def _united(starts: Ints, ends: Ints) -> tuple[Ints, Ints]:
+    # Sorted apart, starts and ends still show every moment at which nothing runs.
+    starts, ends = _ordered(starts), _ordered(ends)
+    gaps = (starts[1:] > ends[:-1]).nonzero()[0]
+    if len(gaps) == len(starts) - 1:
+        return starts, ends
+    return np.append(starts[0], starts[1:].take(gaps)), np.append(ends.take(gaps), ends[-1])
+
+
 def _ordered(values: Ints) -> Ints:
     if descents := np.count_nonzero(values[1:] < values[:-1]):
         # A stable sort merges long runs at once, but is slow on short ones.
-        values.sort(kind="stable" if descents < 64 else None)
+        return np.sort(values, kind="stable" if descents < 64 else None)
     return values

@@ -14,7 +14,7 @@ from warpwatch.capture.native import BATCH_RECORDS, Scratch, Tally
 from warpwatch.capture.reader import INVALID, KEPT_EVENTS, Events, Reader
 from warpwatch.capture.segment import Slots
 from warpwatch.capture.tables import Tables
-from warpwatch.profile.arrays import Ints, distinct
+from warpwatch.profile.arrays import Ints, common, distinct
 from warpwatch.profile.keys import Dimensions, Key, Kind, shared, without_name
 from warpwatch.profile.profile import Profile
 
@@ -82,8 +82,9 @@ class Decoder:
         """Brings the profile up to date. Batches wait for it, as numpy is slow on small ones."""
         if self._reader.kept:
             events, self._reader.kept = self._reader.events(0, self._reader.kept), 0
-            self.profile.add(*events)
-            self._devices.take(self.profile.keys, events)
+            weight = common(events.weights)
+            self.profile.add(events.rows, events.starts, events.durations, weight or events.weights)
+            self._devices.take(self.profile.keys, events, weight)
 
     def _learn(self, batch: Scratch, tables: Tables, tally: Tally, hurry: bool) -> Tally:
         """Gives every record a row, or finds it damaged."""

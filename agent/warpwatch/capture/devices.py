@@ -34,18 +34,20 @@ class Devices:
         self._of_row = np.zeros(0, np.uint16)
         """One more than a kernel's device's place in `by_id`, or zero."""
 
-    def take(self, keys: list[Key], events: Events) -> None:
+    def take(self, keys: list[Key], events: Events, weight: int | None) -> None:
+        """`weight` is the one that all the events have, if they do."""
         if new := keys[len(self._of_row) :]:
             places = {device: place for place, device in enumerate(self.by_id, 1)}
             found = [places.get(key.device.id, 0) * (key.kind is Kind.KERNEL) for key in new]
             self._of_row = np.concatenate([self._of_row, np.array(found, np.uint16)])
-        devices = self._of_row.take(events.rows)
+        devices = self._of_row.take(events.rows, mode="clip")
         only = common(devices)
         for place, use in enumerate(self.by_id.values(), 1):
             if place == only:
-                use.busy.add(*events[1:])
+                use.busy.add(events.starts, events.durations, weight or events.weights)
             elif only is None and len(chosen := np.flatnonzero(devices == place)):
-                use.busy.add(*(column.take(chosen) for column in events[1:]))
+                starts, durations = events.starts.take(chosen), events.durations.take(chosen)
+                use.busy.add(starts, durations, weight or events.weights.take(chosen))
 
     def watch(self, in_use: set[str], now: float) -> None:
         """Idle time passes only while a recorded process has the device."""

@@ -35,7 +35,7 @@ _FIRST_GUESS = np.searchsorted(
 def buckets_of(durations: Ints) -> Ints:
     scratch = durations.astype(np.float64).view(np.int64)
     scratch >>= _SPARE_BITS
-    buckets: Ints = _FIRST_GUESS.take(scratch)
+    buckets: Ints = _FIRST_GUESS.take(scratch, mode="clip")
     buckets += durations > _UPPER.take(buckets, out=scratch, mode="clip")
     return buckets
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 
 import numpy as np
 
-from warpwatch.profile.arrays import Ints, common, with_room
+from warpwatch.profile.arrays import Ints, with_room
 from warpwatch.profile.histograms import LONGEST_NS, Histograms, buckets_of
 from warpwatch.profile.keys import Key
 
@@ -49,13 +49,12 @@ class Profile:
                 self._reserve(row + 64)
         return row
 
-    def add(self, rows: Ints, starts: Ints, durations: Ints, weights: Ints | None = None) -> None:
-        """Adds events. Durations are from 0 to LONGEST_NS."""
+    def add(self, rows: Ints, starts: Ints, durations: Ints, counts: Ints | int = 1) -> None:
+        """Adds events, each of which stands for its count. Durations are from 0 to LONGEST_NS."""
         if not len(rows):
             return
         first, last = int(starts.min()), int(starts.max())
         self.cover(first, last, int((starts + durations).max()))
-        counts = 1 if weights is None else common(weights) or weights
         plain = isinstance(counts, int)
         ns = durations if plain and counts == 1 else durations * counts
         window = first >> self.window_bits
