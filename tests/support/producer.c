@@ -18,18 +18,23 @@
 #include "core/strings.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 static bool paced = true;
 
 static void wait_for_agent(uint32_t most_unread) {
+    struct ww_agent agent;
+    uint64_t patience = ww_now() + 60 * WW_SECOND;
     for (struct ww_segment *segment = ww_segment();; usleep(200)) {
         uint32_t unread = 0;
         for (uint32_t i = 0; i < segment->buffers; i++)
             unread += segment->tails[i] != segment->heads[i].published;
         if (unread <= most_unread)
             return;
+        if (ww_now() > patience && !ww_agent_find(&agent))
+            exit(1);
     }
 }
 
