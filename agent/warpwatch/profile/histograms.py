@@ -95,7 +95,8 @@ class Histograms:
     def clear(self) -> None:
         """Pages go too, or else each rare duration would hold one for months."""
         self._directory = zeros(self._directory.shape, self._directory.dtype, "F")
-        self._pages[: self._used], self._used, self._total = 0, 1, 0.0
+        self._pages = zeros(self._pages.shape, self._pages.dtype, "C")
+        self._used, self._total = 1, 0.0
 
     def clear_row(self, row: int) -> None:
         self._pages[self._directory[row]] = 0

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 
 import numpy as np
 
-from warpwatch.profile.arrays import Ints, with_room
+from warpwatch.profile.arrays import Ints, with_room, zeros
 from warpwatch.profile.histograms import LONGEST_NS, Histograms, buckets_of
 from warpwatch.profile.keys import Key
 
@@ -131,8 +131,7 @@ class Profile:
         for array in (self.samples, self.bytes, self.longest):
             array[: len(self.keys)] = 0
         self._shortest[:] = LONGEST_NS
-        for column in self._columns().tolist():
-            self._events[: len(self.keys), column] = self._ns[: len(self.keys), column] = 0
+        self._events, self._ns = (zeros(self._ns.shape, self._ns.dtype, "F") for _ in range(2))
         self.histograms.clear()
         self.dropped.clear()
         self.span, self.window_bits = None, _NARROWEST_WINDOW_BITS
