@@ -10,7 +10,7 @@ from torch import nn
 from torch.utils.data import DataLoader, TensorDataset, dataloader
 from warpwatch_adapters import Adapter, for_sglang, for_vllm
 
-ROUNDS, STEPS = 75, 20
+ROUNDS, STEPS = 150, 20
 
 
 def cost(step):
