@@ -66,3 +66,13 @@ def test_figures_that_would_overflow_are_counted_as_damaged(agent):
     metrics = agent.metrics()
     assert metrics.total("records_dropped_total", reason="damaged") == 2
     assert metrics.total("kernel_busy_seconds_total") == pytest.approx(99 * 20e-6 + 40 * 5e-6)
+
+
+@pytest.mark.parametrize("acknowledged", [2**63 - 1, -(2**63)])
+def test_counters_that_no_process_could_reach_are_not_believed(agent, acknowledged):
+    garbled = bytearray(SEGMENT)
+    struct.pack_into("<q", garbled, layout.ACKNOWLEDGED_OFFSET, acknowledged)
+    (agent.directory / "partial").write_bytes(garbled)
+    (agent.directory / "partial").rename(agent.directory / "a.wws")
+    assert agent.metrics().total("records_dropped_total", reason="unfinished") == 0
+    assert "its counters are damaged" in agent.log.read_text()

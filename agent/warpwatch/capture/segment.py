@@ -107,7 +107,7 @@ class Segment:
         if again != self._shards:
             self._shards = b""
         growth: Ints = totals - self.counters
-        if growth.min() < 0 or growth.max() > 2**56:
+        if self.counters.min() < 0 or growth.max() > 2**56 or totals[layout.SUBMITTED] > 2**56:
             raise SegmentError("invalid", "its counters are damaged")
         self.counters = totals
         self._write(layout.ACKNOWLEDGED_OFFSET, totals.tobytes())
