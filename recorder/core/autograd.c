@@ -24,13 +24,16 @@ static struct ww_launcher {
 static _Atomic uint32_t used;
 static _Atomic uint64_t last_unlisted;
 
+WW_COLD bool ww_autograd_owns_thread(void) {
+    WW_SHIELD_CALLER();
+    char name[16] = "";
+    prctl(PR_GET_NAME, name);
+    return !strncmp(name, "pt_autograd_", 12);
+}
+
 static bool is_autograd(struct ww_thread *thread) {
-    if (thread->role == UNKNOWN) {
-        WW_SHIELD_CALLER();
-        char name[16] = "";
-        prctl(PR_GET_NAME, name);
-        thread->role = strncmp(name, "pt_autograd_", 12) ? ORDINARY : AUTOGRAD;
-    }
+    if (thread->role == UNKNOWN)
+        thread->role = ww_autograd_owns_thread() ? AUTOGRAD : ORDINARY;
     return thread->role == AUTOGRAD;
 }
 

@@ -7,6 +7,7 @@
 
 #pragma GCC visibility push(hidden)
 
+bool ww_autograd_owns_thread(void);
 void ww_autograd_note_launch(uint32_t device, uint64_t now);
 
 /* The phase of a launch by this thread: its own, or one that is copied to `borrowed`. */

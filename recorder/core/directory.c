@@ -16,6 +16,7 @@
 #define OPEN_FLAGS (O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY)
 #define STALLED_SECONDS 10
 #define STALLED_WAKES 32
+#define SWAMPED_BYTES (2ull << 30)
 
 /* Threads may have small stacks, and a path is built on the stack. */
 typedef char path_t[1024];
@@ -88,14 +89,24 @@ void ww_agent_wake(void) {
     }
 }
 
-/* The time alone would mislead after a step of the clock, and the wake-ups alone in a burst. */
-bool ww_agent_is_stalled(const struct ww_agent *agent) {
-    int unread = 0, fd = time(NULL) - agent->last_seen > STALLED_SECONDS ? open_fifo() : -1;
+/* Each new segment leaves one. */
+static unsigned unread_wakes(void) {
+    int unread = 0, fd = open_fifo();
     if (fd >= 0) {
         ioctl(fd, FIONREAD, &unread);
         close(fd);
     }
-    return unread >= STALLED_WAKES;
+    return (unsigned)unread;
+}
+
+/* The time alone would mislead after a step of the clock, and the wake-ups alone in a burst. */
+bool ww_agent_is_stalled(const struct ww_agent *agent) {
+    return time(NULL) - agent->last_seen > STALLED_SECONDS && unread_wakes() >= STALLED_WAKES;
+}
+
+bool ww_agent_is_swamped(size_t segment_bytes) {
+    unsigned unread = unread_wakes();
+    return unread >= STALLED_WAKES && unread * segment_bytes >= SWAMPED_BYTES;
 }
 
 /* Whoever can write a segment can truncate it under us, so only the agent is let in if possible. */

@@ -28,6 +28,9 @@ void ww_agent_wake(void);
 /* A stopped agent keeps its lock, and would let the segments of ended processes pile up. */
 bool ww_agent_is_stalled(const struct ww_agent *agent);
 
+/* Segments come faster than the agent looks, in memory that the application may need. */
+bool ww_agent_is_swamped(size_t segment_bytes);
+
 /* Creates a file under a name that the agent ignores. A size of zero gives a marker. */
 bool ww_file_create(struct ww_file *file, size_t size, const struct ww_agent *agent);
 bool ww_file_publish(struct ww_file *file);

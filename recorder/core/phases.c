@@ -4,8 +4,11 @@
 #include "strings.h"
 #include "thread.h"
 
+#include <string.h>
+
 #define MAX_RANGES 16384u
 #define RANGE_PROBES 256
+#define NEARBY_PROBES 4 /* Nested ranges keep to the same few slots, which stay in the cache. */
 
 /* A range's state only grows, so a stale id never matches. */
 enum { FREE, OPEN, ENDING, STATES };
@@ -32,11 +35,24 @@ static const struct ww_context *context_at(const struct ww_thread *thread, uint3
     return level ? &thread->frames[level - 1].context : &outside;
 }
 
-static void nest(const struct ww_thread *thread, struct ww_frame *frame,
-                 const struct ww_name *name) {
+static uint16_t *prediction(struct ww_thread *thread) {
+    return &thread->follows[thread->latest % WW_PREDICTIONS];
+}
+
+/* The table's slot would be a cache miss, in a step that has run much else since. */
+static uint32_t intern(struct ww_thread *thread, uint32_t parent, const struct ww_name *name) {
+    uint16_t *predicted = prediction(thread);
+    const struct ww_string *string = ww_string(*predicted);
+    if (*predicted <= WW_STRING_OVERFLOW || string->parent != parent ||
+        string->length != name->length || memcmp(string->text, name->text, name->length))
+        *predicted = (uint16_t)ww_intern(WW_PHASES, parent, name->text, name->length);
+    return thread->latest = *predicted;
+}
+
+static void nest(struct ww_thread *thread, struct ww_frame *frame, const struct ww_name *name) {
     const struct ww_context *parent = context_at(thread, frame->parent);
     struct ww_context *context = &frame->context;
-    uint32_t phase = ww_intern(WW_PHASES, parent->phase, name->text, name->length);
+    uint32_t phase = intern(thread, parent->phase, name);
     uint32_t count = phase == WW_STRING_OVERFLOW ? 0 : parent->count + name->count;
     ww_context_copy(context, parent);
     frame->inherited = (uint8_t)parent->count;
@@ -146,7 +162,7 @@ static inline struct ww_frame *push_frame(struct ww_thread *thread, uint32_t dom
     return frame;
 }
 
-static __attribute__((noinline)) void lift_and_nest(const struct ww_thread *thread,
+static __attribute__((noinline)) void lift_and_nest(struct ww_thread *thread,
                                                     struct ww_frame *frame, const char *text) {
     struct ww_name name;
     ww_name_clear(&name);
@@ -157,22 +173,21 @@ static __attribute__((noinline)) void lift_and_nest(const struct ww_thread *thre
 static void nest_text(struct ww_thread *thread, struct ww_frame *frame, const char *text) {
     const struct ww_context *parent = context_at(thread, frame->parent);
     struct ww_context *context = &frame->context;
-    uint16_t *predicted = &thread->follows[thread->latest % WW_PREDICTIONS];
-    const struct ww_string *string = ww_string(*predicted);
+    uint16_t predicted = *prediction(thread);
+    const struct ww_string *string = ww_string(predicted);
     int count = -1;
-    if (*predicted > WW_STRING_OVERFLOW && string->parent == parent->phase) {
+    if (predicted > WW_STRING_OVERFLOW && string->parent == parent->phase) {
         ww_context_copy(context, parent);
         count = ww_name_match(string->text, text, context->values + parent->count,
                               WW_MAX_VALUES - parent->count);
     }
     if (WW_LIKELY(count >= 0)) {
         frame->inherited = (uint8_t)parent->count;
-        context->phase = *predicted;
+        context->phase = thread->latest = predicted;
         context->count = (uint16_t)(parent->count + count);
     } else {
         lift_and_nest(thread, frame, text);
     }
-    thread->latest = *predicted = context->phase;
 }
 
 static inline __attribute__((always_inline)) void push(uint32_t domain, const struct ww_name *name,
@@ -236,13 +251,13 @@ void ww_phase_pop(uint32_t domain) {
 
 static uint64_t claim_range(struct ww_thread *thread) {
     static _Atomic uint32_t cursor;
-    uint32_t index = thread->spare_range;
+    uint32_t index = thread->spare_range / NEARBY_PROBES * NEARBY_PROBES;
     for (int probes = 0; probes < RANGE_PROBES; probes++) {
         uint64_t state = ww_load(&ranges[index].state, relaxed);
         if (state % STATES == FREE &&
             atomic_compare_exchange_strong(&ranges[index].state, &state, state + OPEN))
             return (state + OPEN) * MAX_RANGES + index;
-        index = ww_add(&cursor, 1) % MAX_RANGES;
+        index = (probes < NEARBY_PROBES ? index + 1 : ww_add(&cursor, 1)) % MAX_RANGES;
     }
     return 0;
 }

@@ -63,7 +63,8 @@ static bool create(struct ww_segment *segment, const struct ww_agent *agent) {
     uint64_t wanted = agent->settings.segment_bytes;
     uint64_t buffers = wanted > fixed + MIN_BUFFERS * each ? (wanted - fixed) / each : MIN_BUFFERS;
     segment->buffers = buffers < WW_MAX_BUFFERS ? (uint32_t)buffers : WW_MAX_BUFFERS;
-    if (!ww_file_create(&segment->file, fixed + segment->buffers * each, agent))
+    size_t size = fixed + segment->buffers * each;
+    if (ww_agent_is_swamped(size) || !ww_file_create(&segment->file, size, agent))
         return false;
     char *base = segment->file.memory;
     struct ww_header *header = segment->header = segment->file.memory;

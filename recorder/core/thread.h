@@ -33,7 +33,7 @@ struct ww_thread {
     uint32_t role; /* This and the next are autograd.c's. */
     struct ww_launcher *launcher;
     struct ww_frame frames[WW_MAX_DEPTH];
-    /* Programs repeat themselves: by the latest phase pushed, the one that followed it last time.
+    /* Programs repeat themselves: by the latest phase opened, the one that followed it last time.
      */
     uint16_t latest, follows[WW_PREDICTIONS];
 };

@@ -1,13 +1,12 @@
 /* The entry points behind the Python adapters. A call through ctypes costs a microsecond, so those
  * of every step are built-in functions. */
 #include "../core/adapters.h"
+#include "../core/autograd.h"
 #include "../core/phases.h"
 #include "../core/segment.h"
 #include "passes.h"
 
 #include <dlfcn.h>
-#include <string.h>
-#include <sys/prctl.h>
 
 /* No range has this id. */
 #define UNRECORDED_PASS 1
@@ -19,15 +18,9 @@ static __thread struct {
     uint64_t pass;
 } thread __attribute__((tls_model("initial-exec")));
 
-static WW_COLD bool is_autograd(void) {
-    char name[16] = "";
-    prctl(PR_GET_NAME, name);
-    return !strncmp(name, "pt_autograd_", 12);
-}
-
 bool ww_is_busy(void) {
     if (thread.state == UNKNOWN)
-        thread.state = is_autograd() ? BUSY : IDLE;
+        thread.state = ww_autograd_owns_thread() ? BUSY : IDLE;
     return thread.state == BUSY;
 }
 

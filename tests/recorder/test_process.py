@@ -11,6 +11,7 @@ import pytest
 
 from tests.recorder.harness import (
     counts,
+    in_private_mounts,
     outcome,
     preloaded,
     program,
@@ -114,11 +115,6 @@ def test_no_usable_directory(tmp_path, name):
     (tmp_path / "file").touch()
     assert outcome(program("process"), "plain", env=preloaded(tmp_path / name)) == PLAIN
     assert os.listdir(tmp_path) == ["file"]
-
-
-def in_private_mounts(script):
-    flags = "--mount" if os.geteuid() == 0 else "--mount --map-root-user"
-    return ("unshare", *flags.split(), "sh", "-ec", script, "sh")
 
 
 def test_a_read_only_directory(agent):
