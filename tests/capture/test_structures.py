@@ -4,6 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.profile.events import quick
+from warpwatch.capture import layout
+from warpwatch.capture.activity import Activity
 from warpwatch.capture.busy import BusyTime
 
 
@@ -33,3 +35,21 @@ def test_a_late_kernel_meets_recent_ones_however_many_came_before():
         busy.add(batch, np.full_like(batch, 4), np.ones_like(batch))
     busy.add(np.array([800_000]), np.array([200_000]), np.array([1]))
     assert busy.seconds()[0] == (80_000 * 4 + 200_000) / 1e9
+
+
+def test_a_fully_traced_processs_streams_do_not_dilute_a_sampled_one():
+    busy = BusyTime(0)
+    starts, durations, weights = np.array([*[(0, 10**9, 1)] * 8, (2 * 10**9, 10**7, 100)]).T
+    busy.add(starts, durations, weights)
+    busy.watched = 10
+    assert busy.seconds()[0] == pytest.approx(2)
+
+
+def test_a_stall_does_not_include_the_idle_time_before_it():
+    activity, nothing = Activity(1, 100), [0] * layout.COUNTERS
+    launched = [int(counter == layout.SUBMITTED) for counter in range(layout.COUNTERS)]
+    activity.update(nothing, nothing, 100)
+    activity.update(launched, launched, 102)
+    assert activity.stalled == 0
+    activity.update(nothing, launched, 105)
+    assert activity.stalled == 3

@@ -214,3 +214,17 @@ def test_the_agent_exits_with_1_when_its_drain_loop_fails(tmp_path):
     done = subprocess.run(command, env=environment(), capture_output=True, text=True, timeout=120)
     assert done.returncode == 1
     assert "the drain loop has failed" in done.stderr
+
+
+def test_the_environment_outlasts_a_restart_of_the_keys(tmp_path):
+    timeline = tmp_path / "timeline.json"
+    with (
+        running_agent(tmp_path, "--max-keys", 1000, "--timeline", timeline) as agent,
+        producer(agent.directory, NCCL_ALGO="Ring") as job,
+    ):
+        job.do("kernels wide 2000 2000 5 1", "drained")
+        began = time.monotonic()
+        wait_for(lambda: agent.metrics() and time.monotonic() - began > 2.5)
+        agent.metrics()
+        assert agent.stop() == 0
+    assert show(timeline)["environment"]["NCCL_ALGO"] == ["Ring"]

@@ -2,6 +2,7 @@ import os
 import signal
 import subprocess
 import sys
+import threading
 from contextlib import contextmanager, suppress
 
 from tests.compare.building import kernel, run
@@ -67,6 +68,24 @@ def test_a_baseline_is_replaced_and_a_bad_one_is_not(tmp_path):
         save(run((kernel("gemm"), 99, 200)), path)
         wait_for(lambda: baselines(agent) != first, 30)
         wait_for(lambda: not agent.metrics().total("baseline_rejected"), 30)
+
+
+def test_a_baseline_in_a_pipe_that_nobody_writes_is_refused(tmp_path):
+    os.mkfifo(pipe := tmp_path / "baseline.wwp")
+    flags = "--dir", tmp_path / "segments", "--listen", "127.0.0.1:0", "--baseline", pipe
+    said = warpwatch("agent", *flags, status=2, timeout=30).stderr
+    assert f"{pipe} is a pipe" in said
+    assert f"{pipe} is empty" in said
+
+
+def test_a_baseline_in_a_pipe_is_read_once(tmp_path):
+    os.mkfifo(pipe := tmp_path / "baseline.wwp")
+    os.utime(pipe, (0, 0))
+    profile = run((kernel("gemm"), 500, 100))
+    threading.Thread(target=save, args=(profile, pipe), daemon=True).start()
+    keeper = Keeper(Settings(baseline=pipe))
+    assert keeper.current
+    assert keeper._version_on_disk() == keeper._version
 
 
 def test_a_bad_baseline_is_refused_at_the_start(tmp_path):

@@ -25,6 +25,7 @@ class Activity:
         """Seconds for which work has been outstanding and nothing has finished."""
         self._updated_at: float | None = None
         self._moved_at = now
+        self._outstanding = False
         self._polled_at = -_POLLING_LASTS
 
     def update(self, growth: list[int], totals: list[int], now: float) -> None:
@@ -39,12 +40,15 @@ class Activity:
             self._moved_at, self._polled_at = now, -_POLLING_LASTS
         elif growth[layout.POLLS_PENDING]:
             self._polled_at = now
-        if not (
+        outstanding = (
             totals[layout.SUBMITTED] > totals[layout.COMPLETED]
             or totals[layout.WAITS_BEGUN] > totals[layout.WAITS_ENDED]
             or now - self._polled_at < _POLLING_LASTS
-        ):
+        )
+        # Work may have begun just now, however long ago the last reading was.
+        if not (outstanding and self._outstanding):
             self._moved_at = now
+        self._outstanding = outstanding
         self.stalled = now - self._moved_at
 
 

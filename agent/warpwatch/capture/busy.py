@@ -21,12 +21,14 @@ class BusyTime:
     def add(self, starts: Ints, durations: Ints, weights: Ints | int) -> None:
         """Sampled time is scaled by the mean weight of a nanosecond."""
         if isinstance(weights, int):
-            weight = float(weights)
-        else:
-            weight = _total(durations * weights) / max(_total(durations), 1)
-        added = self._cover(starts, starts + durations)
-        self._seen_ns += added
-        self._estimated_ns += added * weight
+            self._add(starts, durations, weights)
+            return
+        # What was traced in full comes first, or its overlaps would count towards the mean.
+        if (whole := weights == 1).any():
+            self._add(starts[whole], durations[whole], 1)
+            starts, durations, weights = starts[~whole], durations[~whole], weights[~whole]
+        if len(starts):
+            self._add(starts, durations, _total(durations * weights) / max(_total(durations), 1))
 
     def seconds(self) -> tuple[float, float]:
         """Busy and idle. Neither falls, and an estimate never runs ahead of the clock."""
@@ -34,6 +36,11 @@ class BusyTime:
         self._busy = max(self._busy, self._seen_ns / 1e9, estimate)
         self._idle = max(self._idle, self.watched - _LATENESS - self._busy)
         return self._busy, self._idle
+
+    def _add(self, starts: Ints, durations: Ints, weight: float) -> None:
+        added = self._cover(starts, starts + durations)
+        self._seen_ns += added
+        self._estimated_ns += added * weight
 
     def _cover(self, starts: Ints, ends: Ints) -> int:
         """Returns the time that was not covered before."""

@@ -41,6 +41,7 @@ class Decoder:
         self.read: Counter[Kind] = Counter()
         self.coarsened = 0
         self.listener: Callable[[Decoded], None] | None = None
+        self.profile = Profile()
         self.restart()
 
     @property
@@ -49,7 +50,8 @@ class Decoder:
 
     def restart(self) -> None:
         assert not self._reader.kept
-        self.profile = Profile()
+        environment, self.profile = self.profile.environment, Profile()
+        self.profile.environment.update(environment)
         self._index = HashIndex()
         self._devices.forget_rows()
 
@@ -62,7 +64,11 @@ class Decoder:
             self._index = HashIndex()
         tally = reader.read(batch, tables, self._index, self.full)
         if tally.misses:
-            tally = self._learn(batch, tables, tally, hurry)
+            try:
+                tally = self._learn(batch, tables, tally, hurry)
+            finally:
+                # A batch that is left for later has made keys too, and each needs its device.
+                self._devices.meet(tables, self.profile)
         self.coarsened += tally.folded
         self.read[Kind.KERNEL] += tally.events - tally.copies - tally.phases
         if tally.phases:
@@ -97,7 +103,6 @@ class Decoder:
         if tally.misses:
             self._admit(batch, tables, tally, None)
             tally = self._reader.read(batch, tables, self._index, fold=True)
-        self._devices.meet(tables, self.profile)
         return tally
 
     def _admit(self, batch: Scratch, tables: Tables, tally: Tally, limit: int | None) -> None:

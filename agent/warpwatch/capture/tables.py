@@ -2,9 +2,8 @@
 
 import mmap
 import os
-import sys
 import time
-from functools import lru_cache
+from collections import OrderedDict
 
 import numpy as np
 
@@ -18,7 +17,10 @@ from warpwatch.profile.ranges import RangeRules
 NAMING_SECONDS = 0.25
 LAST_NAMING_SECONDS = 5.0
 """CPU time for demangling in one drain of a process, and in the drain after it has ended."""
+MAX_NAME_CHARACTERS = 16 << 20
+"""In one process's kernel names, demangled. 200 mangled bytes can spell 64 KiB."""
 
+_SHARED_BYTES, _ENTRY_BYTES = 2 << 20, 200
 _MAX_PHASE_NAME = 256
 _MAX_PATH = 128
 _OVERFLOW_PATH = PhasePath(((OTHER,),))
@@ -28,9 +30,23 @@ class OutOfTime(Exception):
     """Raised before any record of the batch is counted, since it will be read again."""
 
 
-@lru_cache(maxsize=4096)
-def _kernel_name(raw: bytes) -> str:
-    return sys.intern(demangle(text(raw)))
+class SharedNames:
+    """The latest names, so that a job's ranks demangle each one once, and hold one copy of it."""
+
+    def __init__(self) -> None:
+        self._names: OrderedDict[bytes, str] = OrderedDict()
+        self._size = 0
+
+    def of(self, raw: bytes) -> str:
+        if (name := self._names.get(raw)) is None:
+            name = self._names[raw] = demangle(text(raw))
+            self._size += len(raw) + len(name) + _ENTRY_BYTES
+            while self._size > _SHARED_BYTES:
+                self._size -= sum(map(len, self._names.popitem(last=False))) + _ENTRY_BYTES
+        return name
+
+
+_NAMES = SharedNames()
 
 
 class Tables:
@@ -46,6 +62,7 @@ class Tables:
         self.device_details: dict[Device, tuple[str, str]] = {}
         """Each device's runtime and driver."""
         self._kernels = {layout.STRING_OVERFLOW: OTHER}
+        self._name_room = MAX_NAME_CHARACTERS
         self._paths = {0: PhasePath(), layout.STRING_OVERFLOW: _OVERFLOW_PATH}
         self.begin_drain(alive=True)
 
@@ -100,12 +117,15 @@ class Tables:
         )
 
     def _demangled(self, raw: bytes) -> str:
+        if self._name_room <= 0:
+            return OTHER
         if self._seconds_left <= 0:
             if self._alive:
                 raise OutOfTime
             return OTHER
         began = time.thread_time()
-        name = _kernel_name(raw)
+        name = _NAMES.of(raw)
+        self._name_room -= len(name)
         self._seconds_left -= time.thread_time() - began
         return name
 

@@ -2,10 +2,12 @@
 
 import hashlib
 import logging
+import os
 import queue
 import threading
 import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -23,6 +25,7 @@ log = logging.getLogger(__name__)
 
 STATE_FILE = "baseline.wwp"
 _CHECK_INTERVAL = 1.0
+_PIPE_SECONDS = 5.0
 _YEAR_2001 = 1e9
 
 
@@ -121,7 +124,8 @@ class Keeper:
 
     def _version_on_disk(self) -> tuple[int, ...] | None:
         with suppress(OSError):
-            if self._settings.baseline:
+            # Writing to a pipe changes its time, but there is nothing to read again.
+            if self._settings.baseline and not _is_pipe(self._settings.baseline):
                 found = self._settings.baseline.stat()
                 return found.st_ino, found.st_size, found.st_mtime_ns
         return None
@@ -130,7 +134,9 @@ class Keeper:
         from warpwatch import importers
 
         rules = RangeRules(self._settings.phase_rules, self._settings.ignore_dimensions)
-        self._adopt(importers.load(path, rules), "file", str(path))
+        with _impatient(path) if _is_pipe(path) else nullcontext():
+            profile = importers.load(path, rules)
+        self._adopt(profile, "file", str(path))
 
     def _restore(self, path: Path) -> None:
         try:
@@ -160,3 +166,28 @@ class Keeper:
                 )
                 log.info("baseline %s (%s) is in force", identity, source)
         self.rejected = False
+
+
+def _is_pipe(path: Path) -> bool:
+    try:
+        return path.is_fifo()
+    except OSError:
+        return False
+
+
+@contextmanager
+def _impatient(pipe: Path) -> Iterator[None]:
+    """Opening a pipe waits for a writer. One that comes and goes ends it, unless it has another."""
+    done = threading.Event()
+
+    def visit() -> None:
+        while not done.wait(_PIPE_SECONDS):
+            with suppress(OSError):
+                os.close(os.open(pipe, os.O_WRONLY | os.O_NONBLOCK))
+
+    log.info("%s is a pipe: a writer has %g s to open it", pipe, _PIPE_SECONDS)
+    threading.Thread(target=visit, name="pipe", daemon=True).start()
+    try:
+        yield
+    finally:
+        done.set()

@@ -8,6 +8,9 @@ from warpwatch.profile.keys import OTHER, Key, Kind
 from warpwatch.profile.names import kernel_id, short_name
 
 _MAX_LENGTH = 256
+_REMEMBERED = 4096
+_kernels: dict[str, tuple[str, str]] = {}
+"""By id, since a full name can take 64 KiB."""
 
 
 def labels_of(key: Key) -> Labels:
@@ -27,11 +30,15 @@ def other_labels(kind: Kind, device: str) -> Labels:
     return (OTHER,) * (5 if kind is Kind.KERNEL else 4) + ("", device)
 
 
-@lru_cache(maxsize=4096)
 def _kernel(name: str) -> tuple[str, str]:
-    return short_name(name), kernel_id(name)
+    identity = kernel_id(name)
+    if (labels := _kernels.get(identity)) is None:
+        if len(_kernels) >= _REMEMBERED:
+            _kernels.clear()
+        labels = _kernels[identity] = short_name(name), identity
+    return labels
 
 
-@lru_cache(maxsize=4096)
+@lru_cache(maxsize=_REMEMBERED)
 def _phase(path: tuple[str, ...]) -> tuple[str, str]:
     return path[-1] if path else "", "/".join(path[:-1])[-_MAX_LENGTH:]
