@@ -16,6 +16,7 @@ typedef struct object {
 #define WW_PYTHON_CALLS(X)                                                                         \
     X(object *, PyBool_FromLong, long)                                                             \
     X(const char *, PyBytes_AsString, object *)                                                    \
+    X(object *, PyCFunction_NewEx, const void *, object *, object *)                               \
     X(object *, PyDict_GetItem, object *, object *)                                                \
     X(object *, PyDict_GetItemString, object *, const char *)                                      \
     X(int, PyDict_Next, object *, ptrdiff_t *, object **, object **)                               \

@@ -6,7 +6,7 @@
 #define MAX_ITEMS 8
 
 static struct {
-    object *Tensor, *UserDict, *int64, *int32, *has_mode, *examine;
+    object *Tensor, *UserDict, *int64, *int32, *examine;
     object *data, *dtype, *input_ids, *shape;
 } known;
 
@@ -15,7 +15,6 @@ void ww_batches_prepare(object *given) {
     known.UserDict = py.PyDict_GetItemString(given, "UserDict");
     known.int64 = py.PyDict_GetItemString(given, "int64");
     known.int32 = py.PyDict_GetItemString(given, "int32");
-    known.has_mode = py.PyDict_GetItemString(given, "has_mode");
     known.examine = py.PyDict_GetItemString(given, "examine");
     known.data = py.PyUnicode_InternFromString("data");
     known.dtype = py.PyUnicode_InternFromString("dtype");
@@ -57,12 +56,12 @@ static object *first_tensor(object *value, int depth) {
 
 /* Tracers pass subclasses of Tensor, or set a mode. Either can run Python for a shape, and that
  * must happen in a frame that torch.compile skips. */
-object *ww_batch_find(object *inputs, object *keywords, bool to_read) {
+object *ww_batch_find(object *inputs, object *keywords, object *doubt) {
     object *tensor = first_tensor(inputs, MAX_DEPTH);
     if (!tensor)
         tensor = first_tensor(keywords, MAX_DEPTH);
     tensor = ww_owned(tensor ? tensor : py.None);
-    if (tensor->type == known.Tensor && !(to_read && ww_asks(known.has_mode)))
+    if (tensor->type == known.Tensor && !(doubt && ww_asks(doubt)))
         return tensor;
     object *found = py.PyObject_CallFunctionObjArgs(known.examine, tensor, NULL);
     py.Py_DecRef(tensor);

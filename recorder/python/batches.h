@@ -19,8 +19,9 @@ struct ww_batch {
 void ww_batches_prepare(object *given);
 
 /* A new reference to something with the `shape` and `dtype` of the first tensor in either of these.
- * It is None where the call is only being traced, and NULL if a signal's handler has raised. */
-object *ww_batch_find(object *inputs, object *keywords, bool to_read);
+ * It is None where the call is only being traced, and NULL if a signal's handler has raised.
+ * A plain tensor is taken as it is, unless there is a `doubt` and that function says yes. */
+object *ww_batch_find(object *inputs, object *keywords, object *doubt);
 
 struct ww_batch ww_batch_read(object *found);
 

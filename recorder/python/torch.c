@@ -8,8 +8,9 @@
 
 static struct {
     bool on, has_optimizer;
-    object *Loss, *is_filled, *is_grad_enabled, *jit_trace, *ordinary;
-    object *call_impl, *compiled_call_impl, *getattribute, *is_replica, *modules, *parameters;
+    object *Loss, *has_mode, *has_transform, *is_filled, *is_grad_enabled, *jit_trace, *ordinary;
+    object *accumulate_grad, *call_impl, *compiled_call_impl, *getattribute, *is_replica, *modules,
+        *parameters;
 } known;
 
 static __thread struct {
@@ -100,7 +101,7 @@ static __attribute__((noinline)) bool begin_module(object *const *call, uint64_t
     int counts = is_loss ? 1 : is_model(call[0]);
     if (counts <= 0 || ww_asks(known.jit_trace))
         return counts >= 0;
-    object *found = ww_batch_find(call[1], call[2], !is_loss);
+    object *found = ww_batch_find(call[1], call[2], is_loss ? NULL : known.has_mode);
     bool sound = found;
     if (found && found != py.None) {
         if (is_loss)
@@ -142,7 +143,9 @@ static object *call_module(object *self, object *const *call, ptrdiff_t count) {
 }
 
 static object *call_backward(object *const *call) {
-    object *found = ww_batch_find(call[1], NULL, false);
+    /* torch.func.grad wraps a tracer's tensors in plain ones. */
+    bool is_grad = py.PyDict_GetItem(call[2], known.accumulate_grad) == py.False;
+    object *found = ww_batch_find(call[1], NULL, is_grad ? known.has_transform : NULL);
     if (!found)
         return NULL;
     py.Py_DecRef(found);
@@ -173,7 +176,7 @@ static object *call_optimizer(object *const *call) {
 static object *call_loader(object *const *call) {
     ww_pass_enter(start("data", &unknown));
     object *result = py.PyObject_Call(call[0], call[1], call[2]);
-    object *found = result ? ww_batch_find(result, NULL, true) : NULL;
+    object *found = result ? ww_batch_find(result, NULL, known.has_mode) : NULL;
     struct ww_batch batch = found ? ww_batch_read(found) : unknown;
     struct ww_name name;
     ww_phase_end_as(ww_pass_leave(), found ? ww_batch_spell(&name, "data", &batch) : NULL);
@@ -190,16 +193,25 @@ static object *call_part(object *self, object *const *call, ptrdiff_t count) {
     return (part == 'b' ? call_backward : part == 'o' ? call_optimizer : call_loader)(call);
 }
 
+static object *call_part_of(object *self, object *owner) {
+    (void)self;
+    static const struct ww_method method = {"call_part", call_part, METH_FASTCALL, NULL};
+    return py.PyCFunction_NewEx(&method, owner, NULL);
+}
+
 /* The dict is kept for good. */
 static object *prepare_torch(object *self, object *given) {
     (void)self;
     ww_batches_prepare(ww_owned(given));
     known.Loss = py.PyDict_GetItemString(given, "Loss");
+    known.has_mode = py.PyDict_GetItemString(given, "has_mode");
+    known.has_transform = py.PyDict_GetItemString(given, "has_transform");
     known.is_filled = py.PyDict_GetItemString(given, "is_filled");
     known.is_grad_enabled = py.PyDict_GetItemString(given, "is_grad_enabled");
     known.jit_trace = py.PyDict_GetItemString(given, "jit_trace");
     known.ordinary = py.PyDict_GetItemString(given, "getattribute");
     known.getattribute = py.PyUnicode_InternFromString("__getattribute__");
+    known.accumulate_grad = py.PyUnicode_InternFromString("accumulate_grad");
     known.call_impl = py.PyUnicode_InternFromString("_call_impl");
     known.compiled_call_impl = py.PyUnicode_InternFromString("_compiled_call_impl");
     known.is_replica = py.PyUnicode_InternFromString("_is_replica");
@@ -232,7 +244,7 @@ static object *name_forwards(object *self, object *function) {
 
 const struct ww_method ww_torch_methods[] = {
     {"call_module", call_module, METH_FASTCALL, NULL},
-    {"call_part", call_part, METH_FASTCALL, NULL},
+    {"call_part_of", call_part_of, METH_O, NULL},
     {"prepare_torch", prepare_torch, METH_O, NULL},
     {"stop_torch", stop_torch, METH_NOARGS, NULL},
     {"expect_steps", expect_steps, METH_NOARGS, NULL},

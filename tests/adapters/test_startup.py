@@ -172,6 +172,18 @@ def test_a_copy_on_a_shared_volume_works(agent, tmp_path, settings, hook):
     assert phase_counts(agent.metrics()) == {"load rows=2": 1}
 
 
+def test_a_recorder_of_another_release_is_reported(agent, tmp_path, settings):
+    volume = tmp_path / "volume"
+    shutil.copytree(ADAPTERS, volume / "adapters")
+    library = volume / LIBRARY.name
+    library.write_bytes(LIBRARY.read_bytes().replace(b"_adapter_bind\0", b"_adapter_gone\0"))
+    env = environment(**settings, LD_PRELOAD=library, WARPWATCH_DIR=agent.directory)
+    assert output([python(), "-c", "import engine; print(engine.Engine.load(2))"], env) == "2\n"
+    metrics = agent.metrics()
+    assert metrics.total("adapters_turned_off_total", adapter="engine", state="unsupported") == 1
+    assert phase_counts(metrics) == {}
+
+
 def test_the_path_is_set_once_and_only_on_request(agent):
     command = ["sh", "-c", "sh -c 'echo $PYTHONPATH'"]
     env = agent.env(PYTHONPATH="/theirs")

@@ -1,7 +1,14 @@
 from pathlib import Path
 
-from tests.support.agent import running_agent
-from tests.support.applications import QUIET, exact_counts, phase_counts, plain_and_adapted, python
+from tests.support.agent import environment, running_agent
+from tests.support.applications import (
+    QUIET,
+    exact_counts,
+    output,
+    phase_counts,
+    plain_and_adapted,
+    python,
+)
 
 PROGRAMS = Path(__file__).parent / "programs"
 ADAPTED = {"WARPWATCH_ADAPTERS": "auto"}
@@ -46,7 +53,7 @@ def test_tracing_accumulation_closures_and_errors_are_counted_rightly(tmp_path):
         "forward": 2,
         "forward batch=6 seq=2": 1,
         "forward batch=7 dim1=2 dim2=3 dim3=4 dim4=5": 1,
-        **{f"forward batch={batch} dim1=3": 1 for batch in (8, 9, 10, 11, 14)},
+        **{f"forward batch={batch} dim1=3": 1 for batch in (8, 9, 10, 11, 14, 15, 16)},
         "forward batch=12 dim1=3": 100,
         "forward batch=13": 1,
     }
@@ -82,6 +89,14 @@ def test_an_error_in_reading_a_batch_ends_the_phases_and_nothing_else(agent):
     metrics = agent.metrics()
     assert metrics.total("adapters_turned_off_total", adapter="torch", state="failed") == 1
     assert phase_counts(metrics) == {"step/forward batch=2 dim1=1": 1}
+
+
+def test_a_pickled_optimizer_class_works_without_warpwatch(agent, tmp_path):
+    saved = tmp_path / "optimizer.pickle"
+    output([python(), PROGRAMS / "pickles.py", saved], agent.env(**QUIET, **ADAPTED))
+    assert b"call_part" in saved.read_bytes()
+    code = "import pickle, sys; print(pickle.load(open(sys.argv[1], 'rb')).step())"
+    assert output([python(), "-c", code, saved], environment(**QUIET)) == "stepped\n"
 
 
 def test_a_dynamo_that_refuses_a_substitute_still_builds_whole_graphs(agent):

@@ -86,9 +86,15 @@ def inlined(model):
         print([function(torch.ones(9, 4)).sum().item() for _ in range(3)])
 
 
+def transformed(model):
+    gradient = torch.func.grad(lambda x: model(x).sum())
+    compiled = torch.compile(gradient, backend="aot_eager", fullgraph=True)
+    print(compiled(torch.ones(99, 4)).sum().item())
+
+
 for case in (
     *(whole_module, in_place, bound_call, with_hooks, with_a_break),
-    *(optimizer_too, whole_step, inlined),
+    *(optimizer_too, whole_step, inlined, transformed),
 ):
     torch.manual_seed(0)
     torch._dynamo.reset()

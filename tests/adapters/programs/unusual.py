@@ -43,6 +43,19 @@ class Tagged(torch.Tensor):
     pass
 
 
+class Watched(torch.Tensor):
+    @classmethod
+    def __torch_function__(cls, function, types, args=(), kwargs=None):
+        print("subclass saw", function.__name__)
+        return None if function is nn.functional.linear else NotImplemented
+
+
+class Watches(torch.overrides.TorchFunctionMode):
+    def __torch_function__(self, function, types, args=(), kwargs=None):
+        print("mode saw", function.__name__)
+        return function(*args, **(kwargs or {}))
+
+
 class Calls(nn.Sequential):
     def forward(self, *inputs, **keywords):
         return inputs, keywords
@@ -71,6 +84,9 @@ with torch.no_grad():
     model(torch.ones(8, 3).as_subclass(Tagged))
     with torch.device("cpu"):
         model(torch.ones(9, 3))
+    model[0](torch.ones(15, 3).as_subclass(Watched))
+    with Watches():
+        model(torch.ones(16, 3))
     traced = model
     if hasattr(torch.jit, "trace"):
         traced = torch.jit.trace(model, torch.ones(99, 3), check_trace=False)

@@ -124,9 +124,10 @@ class Adapter:
             return
 
     def enter(self, state: str) -> None:
+        self.attempt(require_recorder)
         if self.on and self.state not in (state, "active"):
             self.state = state
-            self.on = _publish()
+            _publish()
 
 
 dynamo.skip(Adapter.attempt, with_callees=True)
@@ -138,6 +139,11 @@ def require(owner: Any, name: str) -> Any:
         return getattr(owner, name)
     except AttributeError:
         raise Unsupported(f"no {name} in {getattr(owner, '__name__', owner)}") from None
+
+
+def require_recorder() -> None:
+    if not recorder.load():
+        raise Unsupported("libwarpwatch.so is missing, or is not of the adapters' release")
 
 
 def spell(name: str, dimensions: Mapping[str, object]) -> bytes:
@@ -158,7 +164,7 @@ def _field(text: object, length: int) -> str:
     return "".join(c if " " <= c <= "~" else "?" for c in str(text))[:length]
 
 
-def _publish(attach: bool = False) -> bool:
+def _publish(attach: bool = False) -> None:
     """A line for each adapter, as the agent's capture/adapters.py reads it."""
     lines = []
     for adapter in sorted(known.values(), key=lambda adapter: adapter.on):
@@ -167,6 +173,5 @@ def _publish(attach: bool = False) -> bool:
             detail = adapter.cause or _without_secrets(adapter.model)[-96:]
             fields = _field(adapter.name, 32), adapter.state, _field(version, 32)
             lines.append("\t".join((*fields, _field(detail, 96))) + "\n")
-    loaded = recorder.load()
+    recorder.load()
     recorder.states("".join(lines).encode(), attach)
-    return loaded

@@ -14,15 +14,25 @@ from typing import Any
 import torch
 
 from . import dynamo, recorder
-from .adapter import Adapter, Unsupported, require
+from .adapter import Adapter, Unsupported, require, require_recorder
 from .imports import when_imported
 
-if not recorder.load():
-    raise Unsupported("the recorder cannot be loaded")
+require_recorder()
 
 Function = Callable[..., Any]
 
-_call_module, _call_part = recorder.call_module, recorder.call_part
+
+class _Portable:
+    """cloudpickle copies an optimizer class from `__main__` whole, with our wrapper of its `step`.
+    It saves a built-in method as an attribute of its owner, and this owner becomes one that loads
+    where there is no Warpwatch."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        plain = {"call_part": lambda function, args, kwargs, part: function(*args, **kwargs)}
+        return SimpleNamespace, (), plain
+
+
+_call_module, _call_part = recorder.call_module, recorder.call_part_of(_Portable())
 _SHAPELESS = SimpleNamespace(shape=())
 
 
@@ -43,6 +53,7 @@ def install(adapter: Adapter) -> None:
         "examine": functools.partial(adapter.attempt, _examine),
         "getattribute": object.__getattribute__,
         "has_mode": require(torch._C, "_is_torch_function_mode_enabled"),
+        "has_transform": require(require(torch._C, "_functorch"), "peek_interpreter_stack"),
         "int32": torch.int32,
         "int64": torch.int64,
         "is_filled": functools.partial(adapter.attempt, bool),
@@ -107,6 +118,8 @@ def _examine(tensor: Any) -> SimpleNamespace | None:
     """For anything but a plain tensor. It gives None where the call is only being traced."""
     if torch.compiler.is_compiling():
         return None
-    if tensor is None or tensor.is_nested:
-        return _SHAPELESS
-    return SimpleNamespace(shape=tensor.shape, dtype=tensor.dtype)
+    # A subclass or a mode would see these reads, and may count or refuse them.
+    with torch._C.DisableTorchFunction():
+        if tensor is None or tensor.is_nested:
+            return _SHAPELESS
+        return SimpleNamespace(shape=tensor.shape, dtype=tensor.dtype)

@@ -34,7 +34,7 @@ states: Callable[[bytes, bool], object] = _nothing
 
 # Those of recorder/python/torch.c, which exist only after `load`.
 call_module: Callable[..., Any]
-call_part: Callable[..., Any]
+call_part_of: Callable[[object], Callable[..., Any]]
 prepare_torch: Callable[[dict[str, object]], None]
 stop_torch: Callable[[], None]
 expect_steps: Callable[[], None]
@@ -52,15 +52,16 @@ def _path() -> str:
 
 
 def load() -> bool:
+    """A recorder of another release may give `states` alone, which is enough to say so."""
     global states
-    if states is _nothing:
+    if begin is _nothing:
         try:
             from ctypes import PYFUNCTYPE, PyDLL, c_bool, c_char_p, py_object
 
             library = PyDLL(_path())
+            states = PYFUNCTYPE(None, c_char_p, c_bool)(("warpwatch_adapter_states", library))
             bind = PYFUNCTYPE(c_bool, py_object, py_object)(("warpwatch_adapter_bind", library))
-            if bind(sys.modules[__name__], None):
-                states = PYFUNCTYPE(None, c_char_p, c_bool)(("warpwatch_adapter_states", library))
+            bind(sys.modules[__name__], None)
         except Exception:
             return False
-    return states is not _nothing
+    return begin is not _nothing
