@@ -10,7 +10,7 @@ SOURCES = Path(__file__).resolve().parent
 LIBRARY = "agent/warpwatch/libwarpwatch.so"
 FLAGS = ["-std=gnu11", "-O2", "-D_GNU_SOURCE", "-Wall", "-Wextra", "-Wshadow", "-Wconversion"]
 LINKING = [
-    *("-shared", "-fPIC", "-fvisibility=hidden", "-flto=auto", "-pthread", "-ldl"),
+    *("-shared", "-fPIC", "-fvisibility=hidden", "-flto=auto", "-fno-plt", "-pthread", "-ldl"),
     # Runtimes unload their tools, while thread destructors and callbacks still point at us.
     *("-Wl,-z,nodelete", "-Wl,-z,defs", "-Wl,-z,now", "-Wl,-Bsymbolic", "-Wl,--as-needed"),
 ]

@@ -37,7 +37,7 @@ static bool is_autograd(struct ww_thread *thread) {
     return thread->role == AUTOGRAD;
 }
 
-void ww_autograd_show(struct ww_thread *thread) {
+__attribute__((noinline)) void ww_autograd_show(struct ww_thread *thread) {
     struct ww_launcher *launcher = thread->launcher;
     const struct ww_context *context = ww_phase_current();
     uint32_t version = ww_load(&launcher->version, relaxed);

@@ -177,6 +177,6 @@ void ww_emit_phase(const struct ww_record *record, const struct ww_context *cont
             write_context(&thread->lane, context);
         write_record(&thread->lane, record, true);
     } else {
-        ww_emit(record, context);
+        prepare_and_emit(record, context);
     }
 }

@@ -120,9 +120,11 @@ void ww_name_lift(struct ww_name *name, const char *text) {
     }
 }
 
-/* Whether these digits lie in a word that is too short for an id, and is no part of a longer one.
- */
+/* Whether these digits lie in a word too short for an id, and in no part of a longer one. */
 static bool cannot_be_identifier(const char *begin, const char *first, const char *end) {
+    /* Most are spelt `name=1 `. */
+    if (WW_LIKELY(first > begin && first[-1] == '=' && *end < '0'))
+        return end - first < MIN_HEX_ID;
     if (*end == 'x' && end[-1] == '0')
         return false;
     while (first > begin && is_hex(first[-1]))
@@ -145,8 +147,8 @@ int ww_name_match(const char *lifted, const char *text, float *values, int room)
             return *lifted || *text ? -1 : count;
         const char *first = text;
         uint32_t number = 0;
-        for (; is_digit(*text); text++)
-            number = number * 10 + (uint32_t)(*text - '0');
+        for (uint32_t digit; (digit = (uint8_t)*text - (uint32_t)'0') < 10; text++)
+            number = number * 10 + digit;
         if (text == first || (*first == '0' && text > first + 1) || count == room ||
             !cannot_be_identifier(begin, first, text))
             return -1;

@@ -116,7 +116,7 @@ const struct ww_context *ww_phase_current(void) {
 }
 
 /* A started range is timed without its frame, so the oldest with nothing in it can give way. */
-static bool make_room(struct ww_thread *thread) {
+static __attribute__((noinline)) bool make_room(struct ww_thread *thread) {
     remove_ended(thread);
     if (WW_LIKELY(thread->depth < WW_MAX_DEPTH))
         return true;
@@ -211,7 +211,7 @@ void ww_phase_push(uint32_t domain, const struct ww_name *name) {
     push(domain, name, "");
 }
 
-__attribute__((noinline)) void ww_phase_push_text(uint32_t domain, const char *text) {
+__attribute__((noinline, flatten)) void ww_phase_push_text(uint32_t domain, const char *text) {
     push(domain, NULL, text ? text : "");
 }
 
@@ -228,7 +228,7 @@ void ww_phase_skip(uint32_t domain) {
         push_blank(ww_this_thread, domain);
 }
 
-static __attribute__((noinline)) void pop(struct ww_thread *thread, uint32_t domain) {
+static __attribute__((noinline, flatten)) void pop(struct ww_thread *thread, uint32_t domain) {
     if (thread->too_deep) {
         thread->too_deep--;
         return;

@@ -32,10 +32,10 @@ struct ww_thread {
     uint32_t spare_range;
     uint32_t role; /* This and the next are autograd.c's. */
     struct ww_launcher *launcher;
-    struct ww_frame frames[WW_MAX_DEPTH];
     /* Programs repeat themselves: by the latest phase opened, the one that followed it last time.
      */
     uint16_t latest, follows[WW_PREDICTIONS];
+    struct ww_frame frames[WW_MAX_DEPTH];
 };
 
 /* Only a pointer: a library loaded late shares a small reserve of static thread storage. */

@@ -98,7 +98,7 @@ static int push(const attributes_t *event) {
     return domain_push(0, event);
 }
 
-static int push_narrow(const char *text) {
+static __attribute__((flatten)) int push_narrow(const char *text) {
     if (ww_recording(WW_VIEW_PHASES))
         ww_phase_push_text(0, text);
     else
