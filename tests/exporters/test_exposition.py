@@ -1,11 +1,25 @@
 import gzip
+from types import SimpleNamespace
 
+import prometheus_client
 import pytest
+from prometheus_client.openmetrics import exposition
 from prometheus_client.openmetrics import parser as openmetrics_parser
 from prometheus_client.parser import text_string_to_metric_families
 
-from tests.exporters.fixtures import DURATION, SECONDS, Source, everything, get, served
+from tests.exporters.fixtures import (
+    AWKWARD,
+    DURATION,
+    SECONDS,
+    Source,
+    durations,
+    everything,
+    get,
+    launches,
+    served,
+)
 from tests.support.services import promtool_check
+from warpwatch_exporters.prometheus import text as text_formats
 
 TEXT, OPENMETRICS = "text/plain", "application/openmetrics-text"
 PROTOBUF = "application/vnd.google.protobuf"
@@ -78,3 +92,26 @@ def test_gzip(server, encodings, compressed):
     reply = get(server, headers={"Accept-Encoding": encodings})
     assert reply.headers["Content-Encoding"] == ("gzip" if compressed else None)
     assert (gzip.decompress(reply.body) if compressed else reply.body) == get(server).body
+
+
+@pytest.mark.parametrize(
+    ("encode", "generate"),
+    [
+        (text_formats.plain, prometheus_client.generate_latest),
+        (text_formats.openmetrics, exposition.generate_latest),
+    ],
+)
+def test_series_that_come_and_go_are_written_as_the_library_would(encode, generate):
+    names = [*AWKWARD, "a\u2028b\x85 c"]
+    for turn in range(len(names)):
+        values = {name: 10**turn + at for at, name in enumerate(names[turn : turn + 3][::-1])}
+        expected = prometheus_client.Metric("ww_launches", "Launches.", "counter")
+        for name, value in values.items():
+            expected.add_sample("ww_launches_total", {"kernel": AWKWARD.get(name, name)}, value)
+        registry = SimpleNamespace(collect=[expected].copy)
+        assert encode([launches(**values)]) == generate(registry)
+
+        body = encode([durations(**{name: [1.0] * (n % 7) for name, n in values.items()})])
+        samples = next(iter(text_string_to_metric_families(body.decode()))).samples
+        sums = {each.labels["kernel"]: each.value for each in samples if each.name.endswith("_sum")}
+        assert sums == {AWKWARD.get(name, name): n % 7 for name, n in values.items()}

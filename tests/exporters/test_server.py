@@ -1,5 +1,7 @@
+import gzip
 import socket
 import threading
+import zlib
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 
@@ -148,3 +150,8 @@ def test_reused_bytes_are_those_of_a_fresh_encoding(chosen):
         for each in (chosen, chosen, FORMATS[value % 3]):
             families = [kept, family("b_total", value)]
             assert encoder.encode(each, families) == each.encode(families)
+            packed = encoder.encode(each, families[:: (-1) ** value], gzip=True)
+            first_member = zlib.decompress(packed, wbits=16 + zlib.MAX_WBITS)
+            assert (
+                first_member == gzip.decompress(packed) == each.encode(families[:: (-1) ** value])
+            )

@@ -42,7 +42,8 @@ def batches(samples: Iterable[Sample]) -> Iterator[list[Sample]]:
 
 def _size(point: Point) -> int:
     """Roughly the encoded size."""
-    size = 64 + sum(32 + len(label) * (1 if label.isascii() else 4) for label in point.labels)
+    text = "".join(point.labels)
+    size = 64 + 32 * len(point.labels) + len(text) * (1 if text.isascii() else 4)
     if isinstance(value := point.value, Distribution) and len(value.buckets):
         size += int(value.buckets[-1]) - int(value.buckets[0]) + 8 * len(value.buckets)
     return size

@@ -1,10 +1,14 @@
 """Content negotiation."""
 
+import struct
+import zlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from warpwatch_exporters.model import Family
 from warpwatch_exporters.prometheus import protobuf, text
+
+_GZIP_HEADER = b"\x1f\x8b\x08\0\0\0\0\0\x04\xff"
 
 
 @dataclass(frozen=True, slots=True)
@@ -19,15 +23,28 @@ class Encoder:
 
     def __init__(self) -> None:
         self._last: dict[tuple[Format, int], tuple[Family, bytes]] = {}
+        self._deflated: dict[bytes, bytes] = {}
 
-    def encode(self, chosen: Format, families: Sequence[Family]) -> bytes:
+    def encode(self, chosen: Format, families: Sequence[Family], gzip: bool = False) -> bytes:
         # An entry holds its family, so that no other can take its id.
         keys = [(chosen, id(family)) for family in families]
         self._last = last = {key: self._last[key] for key in keys if key in self._last}
         for key, family in zip(keys, families, strict=True):
             if key not in last:
                 last[key] = family, chosen.encode([family]).removesuffix(chosen.end)
-        return b"".join([*(last[key][1] for key in keys), chosen.end])
+        pieces = [*(last[key][1] for key in keys), chosen.end]
+        return self._gzipped(pieces) if gzip else b"".join(pieces)
+
+    def _gzipped(self, pieces: list[bytes]) -> bytes:
+        """One member, since some clients read no second. A full flush lets a piece stand alone."""
+        old, deflater, crc = self._deflated, zlib.compressobj(1, wbits=-zlib.MAX_WBITS), 0
+        self._deflated = new = {piece: old[piece] for piece in pieces if piece in old}
+        for piece in pieces:
+            crc = zlib.crc32(piece, crc)
+            if piece not in new:
+                new[piece] = deflater.compress(piece) + deflater.flush(zlib.Z_FULL_FLUSH)
+        trailer = struct.pack("<II", crc, sum(map(len, pieces)) % 2**32)
+        return b"".join([_GZIP_HEADER, *map(new.__getitem__, pieces), deflater.flush(), trailer])
 
 
 FORMATS = (

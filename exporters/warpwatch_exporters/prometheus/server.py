@@ -1,6 +1,5 @@
 """The /metrics endpoint and the probes beside it."""
 
-import gzip
 import hmac
 import logging
 import ssl
@@ -117,14 +116,14 @@ class MetricsServer:
         if request.method == "GET" and "x-prometheus-scrape-timeout-seconds" in request.headers:
             scraper = (request.client, request.headers.get("user-agent", ""))
             families, undo = self._scrapers.show(scraper, families)
+        gzip = accepts_gzip(request.headers.get("accept-encoding", ""))
         try:
-            body = self._encoder.encode(chosen, families)
+            body = self._encoder.encode(chosen, families, gzip)
         except Exception:
             if undo:
                 undo()
             raise
         headers = {"Vary": "Accept, Accept-Encoding"}
-        if accepts_gzip(request.headers.get("accept-encoding", "")):
-            body = gzip.compress(body, compresslevel=1)
+        if gzip:
             headers["Content-Encoding"] = "gzip"
         return Response(HTTPStatus.OK, body, chosen.content_type, headers, undo)
