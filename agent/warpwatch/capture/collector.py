@@ -76,6 +76,8 @@ class Collector:
         self.left_running = 0
         self.active_at = time.monotonic()
         """When the directory last changed, or a process did anything."""
+        self.stirred_at = self.active_at
+        """When the directory last changed, or an eighth of a segment was waiting to be read."""
         self._records = 0
 
     def processes(self) -> list[Process]:
@@ -111,7 +113,7 @@ class Collector:
         try:
             for file in self._files.values():
                 if file.process:
-                    file.process.drain(self._scratch, alive=True, least=_FILLING)
+                    self._drain(file.process, alive=True, least=_FILLING)
         except (OSError, SegmentError):
             return False
         return True
@@ -120,6 +122,10 @@ class Collector:
         self.left_running = self._open_files
         for file in self._files.values():
             self._close(file)
+
+    def _drain(self, process: Process, alive: bool, least: float = 0) -> None:
+        if process.drain(self._scratch, alive, least) >= 2 * _FILLING:
+            self.stirred_at = time.monotonic()
 
     def _version(self) -> int | None:
         """None just after the directory has changed, when it could again at the same file time."""
@@ -130,7 +136,9 @@ class Collector:
         return changed if time.time_ns() - changed > _FILE_TIME_STEP_NS else None
 
     def _discover(self) -> None:
-        self._listed = self._version()
+        listed, self._listed = self._listed, self._version()
+        if listed is None or listed != self._listed:
+            self.stirred_at = time.monotonic()
         names = set(self._directory.names())
         for name in names - self._files.keys():
             if name.endswith(".wws"):
@@ -171,7 +179,7 @@ class Collector:
             if process := file.process:
                 if process.read_counters():
                     self.active_at = time.monotonic()
-                process.drain(self._scratch, alive)
+                self._drain(process, alive)
                 process.read_adapters(self.adapters)
                 process.steer(self.budget, self.views_off)
                 if file.cuda_state != cuda_state(process):

@@ -49,16 +49,19 @@ class Process:
             segment.repeat_tails()
         return True
 
-    def drain(self, scratch: Scratch, alive: bool, least: float = 0) -> None:
+    def drain(self, scratch: Scratch, alive: bool, least: float = 0) -> float:
+        """Returns the share of the pool that was waiting, if any was read."""
         self.tables.begin_drain(alive)
+        backlog = 0.0
         with suppress(OutOfTime):
             for backlog in self.segment.drain(scratch, least):
                 self._decoder.add(scratch, self.tables, hurry=alive and backlog > _HURRY_BACKLOG)
         if not alive:
             self.segment.check_whole()
+        return backlog
 
     def read_adapters(self, history: History) -> None:
-        if (reports := self.segment.adapters()) is not None:
+        if (reports := self.segment.adapters()) is not None and reports != self.adapters:
             history.add(reports - self.adapters)
             self.adapters = reports
 

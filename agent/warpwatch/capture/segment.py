@@ -69,6 +69,7 @@ class Segment:
         acknowledged = self._read(layout.ACKNOWLEDGED_OFFSET, 8 * layout.COUNTERS)
         self.counters: Ints = np.frombuffer(acknowledged, np.int64)
         self._shards = b""
+        self._reports: tuple[bytes, frozenset[adapters.Report] | None] = b"", None
         self._drains = self._read(layout.DRAINS_OFFSET, 1)[0]
         self._greeted = False
         self._pool = native.Pool(fd, header.records_offset, header.buffers)
@@ -102,12 +103,13 @@ class Segment:
             return _NO_GROWTH
         # A counter read while it changes could be torn, so the lower of two readings counts.
         again = self._read(layout.COUNTERS_OFFSET, _SHARDS_BYTES)
-        both = np.frombuffer(self._shards + again, np.int64).reshape(2, layout.SHARDS, -1)
-        totals = np.maximum(both.sum(1).min(0), self.counters)
+        totals = _summed(again)
         if again != self._shards:
-            self._shards = b""
+            totals, self._shards = np.minimum(totals, _summed(self._shards)), b""
+        totals = np.maximum(totals, self.counters)
         growth: Ints = totals - self.counters
-        if self.counters.min() < 0 or growth.max() > 2**56 or totals[layout.SUBMITTED] > 2**56:
+        highest = max(totals.item(layout.SUBMITTED), *growth.tolist())
+        if min(self.counters.tolist()) < 0 or highest > 2**56:
             raise SegmentError("invalid", "its counters are damaged")
         self.counters = totals
         self._write(layout.ACKNOWLEDGED_OFFSET, totals.tobytes())
@@ -123,9 +125,11 @@ class Segment:
         block = self._read(adapters.OFFSET, adapters.BYTES)
         if not any(block[:5]):
             return frozenset()
-        if block != self._read(adapters.OFFSET, adapters.BYTES):
-            return None
-        return adapters.parse(block)
+        if block != self._reports[0]:
+            if block != self._read(adapters.OFFSET, adapters.BYTES):
+                return None
+            self._reports = block, adapters.parse(block)
+        return self._reports[1]
 
     def set_control(self, control: layout.Control) -> None:
         # Compared with the file, where a garbled switch could have turned recording off.
@@ -184,6 +188,11 @@ class Segment:
 
     def _write(self, offset: int, data: bytes | bytearray) -> None:
         os.pwrite(self._fd, data, offset)
+
+
+def _summed(shards: bytes) -> Ints:
+    totals: Ints = np.add.reduce(np.ndarray((layout.SHARDS, layout.COUNTERS), np.int64, shards))
+    return totals
 
 
 def text(raw: bytes) -> str:

@@ -27,7 +27,7 @@ log = logging.getLogger(__name__)
 T = TypeVar("T")
 
 POLL_INTERVAL = 0.25
-_QUIET_POLL_INTERVAL, _QUIET_AFTER = 2.0, 5.0
+_STEADY_POLL_INTERVAL, _QUIET_POLL_INTERVAL, _SLOWER_AFTER = 0.5, 2.0, 5.0
 STALLED_AFTER = 10.0
 _FLUSH_INTERVAL = 10.0
 _RESTART_INTERVAL = 2.0
@@ -132,11 +132,18 @@ class Agent:
     def _keep_up(self) -> None:
         """Returns when the next turn is due."""
         now = time.monotonic()
-        quiet = self.steering.settled and now - self.collector.active_at > _QUIET_AFTER
-        until = now + (_QUIET_POLL_INTERVAL if quiet else POLL_INTERVAL)
-        while (left := until - time.monotonic()) > 0 and self._directory.wait(left):
+        quiet = self.steering.settled and now - self.collector.active_at > _SLOWER_AFTER
+        while (left := now + self._interval(quiet) - time.monotonic()) > 0:
+            if not self._directory.wait(left):
+                break
             if quiet or self._held or self._trouble or not self.collector.keep_up():
                 break
+
+    def _interval(self, quiet: bool) -> float:
+        if quiet:
+            return _QUIET_POLL_INTERVAL
+        calm = time.monotonic() - self.collector.stirred_at > _SLOWER_AFTER
+        return _STEADY_POLL_INTERVAL if calm and self.steering.settled else POLL_INTERVAL
 
     def _turn(self) -> None:
         # Taken before the drain, so that an answer covers all that came before its question.

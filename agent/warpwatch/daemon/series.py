@@ -109,14 +109,14 @@ class _Table:
         if metric.kind != "histogram":
             return {"s": series.ns / 1e9, "By": series.bytes}.get(metric.unit, series.events)
         if not series.distribution or series.distribution.count != series.events:
-            buckets, counts = self.histograms.read([series.row])
-            positive = buckets > 0
+            buckets, counts = self.histograms.read_row(series.row)
+            zero = int(buckets[:1] == [0])
             series.distribution = Distribution(
                 count=series.events,
                 sum=series.ns / 1e9,
-                zeros=int(counts[~positive].sum()),
-                buckets=(buckets[positive] - ONE_SECOND).tolist(),
-                counts=counts[positive].tolist(),
+                zeros=sum(counts[:zero]),
+                buckets=[bucket - ONE_SECOND for bucket in buckets[zero:]],
+                counts=counts[zero:],
             )
         return series.distribution
 
@@ -142,9 +142,10 @@ class SeriesTables:
         active = profile.active()
         groups = self._group_of_row[active]
         sums = np.zeros((4, len(self._kinds)), np.int64)
-        columns = profile.events(), profile.nanoseconds(), profile.bytes, profile.samples
-        for total, column in zip(sums, columns, strict=True):
-            np.add.at(total, groups, column[active])
+        if len(active):
+            columns = profile.events(), profile.nanoseconds(), profile.bytes, profile.samples
+            for total, column in zip(sums, columns, strict=True):
+                np.add.at(total, groups, column[active])
         labels, kinds = list(self._groups), np.array(self._kinds, np.int8)
         for kind, table in self._tables.items():
             room = int(budget * _SHARES[kind]) // sum(m.series_per_point for m in _METRICS[kind])

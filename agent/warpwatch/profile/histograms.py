@@ -86,6 +86,12 @@ class Histograms:
         buckets = np.flatnonzero(dense)
         return buckets, dense[buckets]
 
+    def read_row(self, row: int) -> tuple[list[int], list[int]]:
+        """As `read`, and several times faster for one row."""
+        dense = self._pages.take(self._directory[row], 0).reshape(-1)
+        (buckets,) = dense.nonzero()
+        return buckets.tolist(), dense.take(buckets).tolist()
+
     def cells(self, rows: Ints) -> tuple[Ints, Ints, Ints]:
         """For each bucket that is not empty: its row's place in `rows`, itself and its count."""
         which, column, used = nonzero(self._directory.T.take(rows, 1).T)

@@ -47,7 +47,12 @@ def shared(part: Any) -> Any:
 
 
 def across_devices(key: Key) -> Key:
-    return Key(key.kind, key.name, shared(Device("", key.device.model)), *key[3:])
+    return Key(key.kind, key.name, _any_device(key.device.model), *key[3:])
+
+
+@lru_cache(maxsize=256)
+def _any_device(model: str) -> Device:
+    return Device("", model)
 
 
 def without_shape(key: Key) -> Key:

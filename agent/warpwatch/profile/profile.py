@@ -131,8 +131,9 @@ class Profile:
         for array in (self.samples, self.bytes, self.longest):
             array[: len(self.keys)] = 0
         self._shortest[:] = LONGEST_NS
-        self._events, self._ns = (zeros(self._ns.shape, self._ns.dtype, "F") for _ in range(2))
-        self.histograms.clear()
+        if self.span:
+            self._events, self._ns = (zeros(self._ns.shape, self._ns.dtype, "F") for _ in range(2))
+            self.histograms.clear()
         self.dropped.clear()
         self.span, self.window_bits = None, _NARROWEST_WINDOW_BITS
 
