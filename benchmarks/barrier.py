@@ -22,7 +22,6 @@ def run(ranks, directory):
 
 
 def main():
-    slowed = {}
     with (
         tempfile.TemporaryDirectory(dir="/dev/shm") as folder,
         running_agent(Path(folder), "--budget", BUDGET) as agent,
@@ -34,10 +33,11 @@ def main():
                 statistics.median(each[side][0] / each[0][0] - 1 for each in rounds)
                 for side in (1, 2)
             )
-            slowed[ranks], own = (statistics.mean(each[1][n] for each in rounds) for n in (1, 2))
+            slowed, own = (statistics.mean(each[1][n] for each in rounds) for n in (1, 2))
             print(
                 f"{ranks} ranks: {lost:+.1%} a step (A/A {control:+.1%}). One rank traces "
-                f"{own:.1%} of steps, and some rank {slowed[ranks]:.1%}"
+                f"{own:.1%} of steps, and some rank {slowed:.1%}"
             )
-    print(f"Target: at a {BUDGET}% budget, eight are slowed in the steps that one is, within 25%.")
-    return slowed[8] <= TOLERANCE * slowed[1]
+    # A lone rank is no yardstick: its steps are shorter, so its budget buys fewer of them.
+    print(f"Target: at a {BUDGET}% budget, eight trace the steps that one of them does, ±25%.")
+    return slowed <= TOLERANCE * own
