@@ -14,7 +14,7 @@ from warpwatch.profile.ranges import Rule
 
 PREFIX = "WARPWATCH_"
 _SECRET_VARIABLES = ("api_token", "metrics_token")
-_RECORDER_VARIABLES = ("cupti",)
+_RECORDER_VARIABLES = ("cupti", "sigbus")
 _MAX_FILE_BYTES = 2**20
 # tomllib's time is quadratic in the parts of a dotted key.
 _DEEP_KEY = re.compile(r"""(?:\.[ \t]*+(?:[\w-]++|"(?:[^"\\\n]|\\.)*+"|'[^'\n]*+')[ \t]*+){64}""")
