@@ -29,6 +29,11 @@ static inline uint64_t ww_now(void) {
     return ww_clock(CLOCK_MONOTONIC);
 }
 
+/* An address's place in a table of 2^bits. */
+static inline size_t ww_place(const void *address, int bits) {
+    return (uintptr_t)address * 0x9E3779B97F4A7C15u >> (64 - bits);
+}
+
 struct ww_caller {
     int error, cancel;
 };

@@ -30,7 +30,7 @@ static uint32_t name_of(const char *name) {
     static _Atomic uint32_t hints[1 << NAME_BITS];
     if (!name || !*name)
         return WW_STRING_OVERFLOW;
-    _Atomic uint32_t *hint = &hints[(uintptr_t)name * 0x9E3779B97F4A7C15u >> (64 - NAME_BITS)];
+    _Atomic uint32_t *hint = &hints[ww_place(name, NAME_BITS)];
     uint32_t id = ww_load(hint, acquire);
     if (WW_LIKELY(id > WW_STRING_OVERFLOW && strcmp(ww_string(id)->text, name) == 0))
         return id;

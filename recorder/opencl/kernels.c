@@ -26,7 +26,7 @@ static uint32_t ask(void *kernel) {
 }
 
 uint32_t ww_cl_kernel_name(void *kernel) {
-    _Atomic uint64_t *slot = &known[ww_cl_slot(kernel, SLOT_BITS)];
+    _Atomic uint64_t *slot = &known[ww_place(kernel, SLOT_BITS)];
     uint64_t handle = (uintptr_t)kernel / sizeof(void *) << NAME_BITS;
     uint64_t name = ww_load(slot, acquire) ^ handle;
     if (name >> NAME_BITS && (name = ask(kernel)) != WW_STRING_OVERFLOW)
@@ -36,7 +36,7 @@ uint32_t ww_cl_kernel_name(void *kernel) {
 
 /* The next kernel may get the same handle. */
 static int32_t release_kernel(void *kernel) {
-    ww_store(&known[ww_cl_slot(kernel, SLOT_BITS)], 0, relaxed);
+    ww_store(&known[ww_place(kernel, SLOT_BITS)], 0, relaxed);
     return ww_cl.clReleaseKernel(kernel);
 }
 

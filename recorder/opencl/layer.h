@@ -19,11 +19,6 @@ void ww_cl_wrap_queues(struct ww_cl_calls *ours);
 void ww_cl_wrap_kernels(struct ww_cl_calls *ours);
 void ww_cl_wrap_commands(struct ww_cl_calls *ours);
 
-/* A handle's place in a table of 2^bits. */
-static inline size_t ww_cl_slot(const void *handle, int bits) {
-    return (uintptr_t)handle * 0x9E3779B97F4A7C15u >> (64 - bits);
-}
-
 /* Answers a clGet...Info query. */
 int32_t ww_cl_answer(const void *answer, size_t length, size_t size, void *value, size_t *size_out);
 

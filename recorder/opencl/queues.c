@@ -15,7 +15,7 @@ static _Atomic uint32_t used;
 
 struct ww_cl_queue *ww_cl_queue_find(const void *handle) {
     static _Atomic uint16_t hints[1 << HINT_BITS];
-    _Atomic uint16_t *hint = &hints[ww_cl_slot(handle, HINT_BITS)];
+    _Atomic uint16_t *hint = &hints[ww_place(handle, HINT_BITS)];
     uint32_t index = ww_load(hint, relaxed);
     if (handle && ww_load(&handles[index], acquire) == handle)
         return &queues[index];
