@@ -1,6 +1,11 @@
 import subprocess
 import sys
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, contextmanager
 from pathlib import Path
+from unittest import mock
 
 import pytest
 
@@ -9,26 +14,58 @@ from tests.support.agent import environment, running_agent
 from tests.support.producer import with_core
 from tests.support.services import wait_for
 from warpwatch.capture import layout
+from warpwatch.capture.collector import Collector
+from warpwatch.capture.directory import Directory
+from warpwatch.capture.hooks import recording_environment
+from warpwatch.capture.pacer import Pacer
+from warpwatch.profile.ranges import RangeRules
+
+WINDOW = 2**22 / 1e9
+LAUNCHING = sys.executable, Path(__file__).with_name("launching.py")
+PIPES = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+
+
+@contextmanager
+def sampling(folder, weight):
+    """An agent's reader, held to one weight. The weight that a budget buys depends on the machine's
+    load, and with it the number of windows behind an estimate."""
+    directory = Directory(folder, 64 << 20, layout.Control(weight))
+    collector, over = Collector(directory, RangeRules(), 1000), threading.Event()
+
+    def read():
+        while not over.wait(0.1):
+            collector.poll()
+        collector.poll()
+
+    with (
+        closing(directory),
+        closing(collector),
+        mock.patch.object(Pacer, "weight", return_value=weight),
+        ThreadPoolExecutor() as pool,
+    ):
+        reading = pool.submit(read)
+        try:
+            yield recording_environment(environment(), folder), collector.decoder.profile
+        finally:
+            over.set()
+            reading.result()
 
 
 def test_eight_ranks_are_slowed_in_the_same_steps(tmp_path):
     barrier = with_core(Path(__file__).with_name("barrier.c"))
-    with running_agent(tmp_path, "--budget", "4") as agent:
-        env = environment(WARPWATCH_DIR=agent.directory)
-        output = subprocess.check_output([barrier, "8", "5"], env=env)
+    with sampling(tmp_path, 16):
+        output = subprocess.check_output(
+            [barrier, "8", "5"], env=environment(WARPWATCH_DIR=tmp_path)
+        )
     steps, any_rank, one_rank, _ = map(float, output.split())
     assert 0 < one_rank < steps / 3
-    # With windows of their own, eight ranks would be slowed in five to eight times the steps.
+    # With windows of their own, eight ranks would be slowed in six to eight times the steps.
     assert any_rank < 1.5 * one_rank
 
 
 def test_a_launch_bound_program_is_sampled_and_says_so(tmp_path):
     with running_agent(tmp_path, "--budget", "0.5") as agent:
-        script = Path(__file__).with_name("launching.py")
-        job = subprocess.Popen(
-            [sys.executable, script], env=agent.env(), stdin=subprocess.PIPE, stdout=subprocess.PIPE
-        )
-        with job:
+        with subprocess.Popen(LAUNCHING, env=agent.env(), **PIPES) as job:
             wait_for(lambda: 0 < agent.metrics().total("sampling_coverage_ratio") < 0.5, 90)
             wait_for(
                 lambda: (
@@ -40,21 +77,33 @@ def test_a_launch_bound_program_is_sampled_and_says_so(tmp_path):
             assert agent.metrics().total("overhead_ratio") > 0
             launched = int(job.communicate()[0])
         metrics = agent.metrics()
-    assert metrics.total("kernel_samples_total") < launched
-    assert metrics.total("kernel_launches_total") == pytest.approx(launched, rel=0.5)
+    assert 0 < metrics.total("kernel_samples_total") < launched
     assert metrics.total("kernel_duration_seconds_count") == metrics.total("kernel_launches_total")
     assert metrics.total("host_launch_seconds_total") > 0
     assert metrics.total("overhead_budget_ratio") == 0.005
 
 
+def test_a_launch_bound_programs_launches_are_estimated_from_400_windows(tmp_path):
+    with (
+        sampling(tmp_path, 4) as (env, profile),
+        subprocess.Popen(LAUNCHING, env=env, **PIPES) as job,
+    ):
+        wait_for(lambda: profile.keys, 90)
+        time.sleep(400 * 4 * WINDOW)
+        launched = int(job.communicate()[0])
+    assert not profile.dropped.total()
+    assert profile.samples[0] < 0.4 * launched
+    assert profile.events().sum() == pytest.approx(launched, rel=0.25)
+
+
 def test_launches_that_tracing_holds_back_are_made_up_for(tmp_path):
     spinning = with_core(Path(__file__).with_name("spinning.c"))
-    with running_agent(tmp_path, "--budget", "20") as agent:
-        env = environment(WARPWATCH_DIR=agent.directory)
-        output = subprocess.check_output([spinning], input=b"4\n6\n", env=env)
+    with sampling(tmp_path, 4):
+        env = environment(WARPWATCH_DIR=tmp_path)
+        output = subprocess.check_output([spinning], input=b"2\n10\n", env=env)
     launches, estimate = map(int, output.split()[2:])
-    # Uncorrected, the estimate would be a little over half.
-    assert 0.8 < estimate / launches < 1.25
+    # Uncorrected, the estimate would be 4/7.
+    assert 0.75 < estimate / launches < 1.35
     assert estimate != launches
 
 
