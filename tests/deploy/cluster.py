@@ -82,10 +82,7 @@ class Cluster:
 
 @contextmanager
 def cluster(home):
-    ports = set()
-    while len(ports) < 3:
-        ports.add(free_port())
-    client, peer, port = ports
+    client, peer, port = free_port(), free_port(), free_port()
     client, peer = f"http://127.0.0.1:{client}", f"http://127.0.0.1:{peer}"
     etcd = [tool("etcd"), f"--data-dir={home}/etcd", f"--initial-cluster=default={peer}"]
     etcd += [f"--listen-client-urls={client}", f"--advertise-client-urls={client}"]

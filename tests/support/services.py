@@ -27,11 +27,22 @@ T = TypeVar("T")
 
 TOOLS = Path(__file__).resolve().parents[2] / ".tools" / "bin"
 _open = urllib.request.build_opener(urllib.request.ProxyHandler({})).open
+_claims: list[socket.socket] = []
 
 
 def free_port() -> int:
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]
+    """It stays free: the kernel hands out higher ones, and other test processes see the claim."""
+    for port in range(23000, 32768):
+        claim = socket.socket(socket.AF_UNIX)
+        try:
+            claim.bind(f"\0warpwatch-test-port-{port}")
+            socket.create_server(("127.0.0.1", port)).close()
+        except OSError:
+            claim.close()
+        else:
+            _claims.append(claim)
+            return port
+    pytest.fail("no port is free")
 
 
 def wait_for(condition: Callable[[], T], timeout: float = 30) -> T:
@@ -96,9 +107,12 @@ class Store:
 
 @contextmanager
 def prometheus(
-    tmp_path: Path, target: str, native: bool = False, interval: str = "1s"
+    tmp_path: Path, target: str, native: bool = False, interval: str = "3s"
 ) -> Iterator[Store]:
-    """Yields after the first attempt to scrape `target` (HOST:PORT), which takes about 6 s."""
+    """Yields after the first attempt to scrape `target` (HOST:PORT), which takes about 7 s.
+
+    A scrape that outlasts the interval fails, and loses the zero of each new series.
+    """
     address = f"127.0.0.1:{free_port()}"
     home = _home(tmp_path, "prometheus", address)
     job = {
@@ -193,8 +207,6 @@ def rotel(tmp_path: Path) -> Iterator[Rotel]:
         pytest.fail("rotel is missing: `make test` installs it", pytrace=False)
     program = _part(Path(package.origin).with_name("rotel-agent"))
     grpc_port, http_port = free_port(), free_port()
-    while http_port == grpc_port:
-        http_port = free_port()
     receiver = Rotel(f"http://127.0.0.1:{grpc_port}", f"http://127.0.0.1:{http_port}")
 
     class Sink(BaseHTTPRequestHandler):
