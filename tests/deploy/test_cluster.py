@@ -62,9 +62,14 @@ def operator_kind(kind):
 @pytest.fixture(scope="module")
 def cluster(tmp_path_factory):
     with real_cluster(tmp_path_factory.mktemp("cluster")) as made:
-        for kind in ("PodMonitor", "PrometheusRule"):
+        kinds = "PodMonitor", "PrometheusRule"
+        for kind in kinds:
             made.kubectl("create", "-f-", input=operator_kind(kind))
-        made.kubectl("wait", "--for=condition=Established", "crd", "--all")
+        # Helm goes by discovery, which lags behind the condition `Established`.
+        listing = "get", "--raw=/apis/monitoring.coreos.com/v1"
+        wait_for(
+            lambda: all(f'"{k}"' in made.kubectl(*listing, check=False).stdout for k in kinds), 60
+        )
         for name in ("platform", "training", "other"):
             made.restricted_namespace(name)
         made.install("platform", **EVERYTHING)

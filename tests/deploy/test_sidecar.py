@@ -74,7 +74,7 @@ def test_hooks_alone_record_until_the_off_switch(tmp_path):
     with pod.sidecar():
         assert pod.install("--timeout=120").stderr == ""
         pod.application("clpeak", "--kernel-latency")
-        assert pod.agent.metrics().total("kernel_launches_total") == 20_002
+        assert wait_for(pod.agent.metrics).total("kernel_launches_total") == 20_002
         pod.application("python", "-m", "warpwatch.sidecar.selftest", pod.address)
         where = "import sys; print(sys.modules['warpwatch_adapters'].__file__)"
         assert pod.application("python", "-c", where).stdout.startswith(f"{tmp_path}/recorder")
