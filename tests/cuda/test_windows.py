@@ -2,13 +2,19 @@
 
 import signal
 import time
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 
 import pytest
 
 from tests.cuda.harness import application, dropped, launches, play
-from tests.support.agent import running_agent
+from tests.support.agent import environment, running_agent
 from tests.support.services import wait_for
+from warpwatch.capture.collector import Collector
+from warpwatch.capture.directory import Directory
+from warpwatch.capture.hooks import recording_environment
+from warpwatch.capture.layout import Control
+from warpwatch.profile.keys import Kind
+from warpwatch.profile.ranges import RangeRules
 
 
 @contextmanager
@@ -28,57 +34,87 @@ def sampled(tmp_path, budget, coverage, **options):
         yield agent, run
 
 
+@contextmanager
+def one_window_in(weight, tmp_path, **options):
+    """An application, and a function that ends it and returns its profile.
+
+    An agent would choose the share by the machine's speed, and leave too few windows to judge by.
+    """
+    with (
+        closing(Directory(tmp_path, 32 << 20, Control(weight))) as directory,
+        closing(Collector(directory, RangeRules(), 1000)) as collector,
+        application(recording_environment(environment(), tmp_path), **options) as run,
+    ):
+
+        def finish():
+            run.finish()
+            collector.poll()
+            return collector.decoder.profile
+
+        run("launch_for(0.5, 'warm')")
+        yield run, finish
+
+
+def row_of(profile, *phase):
+    """That of the kernel `k`."""
+    wanted = Kind.KERNEL, "k", phase
+    (row,) = (n for n, key in enumerate(profile.keys) if (key.kind, key.name, key.phase) == wanted)
+    return row
+
+
 def stalled(agent):
     return agent.metrics().total("stalled_seconds")
 
 
 def test_launches_between_windows_cost_no_callback_and_the_estimate_holds(tmp_path):
     """Tracing makes each launch 80% slower here, which uncorrected would leave 0.55 of them."""
-    with sampled(tmp_path, 0.5, 0.34, STAND_IN_RECORD_NS="16000") as (agent, run):
+    with one_window_in(6, tmp_path, STAND_IN_RECORD_NS="16000") as (run, finish):
         before = run("counts()")
-        made, cpu = run("""
-            began = time.thread_time()
+        made, share_of_core = run("""
+            began, cpu = time.monotonic(), time.thread_time()
             with phase("long"):
                 made = launch_for(7)
-            made, time.thread_time() - began
+            made, (time.thread_time() - cpu) / (time.monotonic() - began)
         """)
         after = run("counts()")
-        run.finish()
-        metrics = agent.metrics()
-    samples = metrics.total("kernel_samples_total", kernel="k")
+        profile = finish()
+    row = row_of(profile, "long")
+    samples = profile.samples[row]
     assert 0 < samples < 0.6 * made
     assert after["callbacks"] - before["callbacks"] < 1.9 * made  # Two for each, if always on.
     assert after["records"] - before["records"] >= samples
     # A thread that has to share its core is sampled with more noise, and corrected only in part.
-    low, high = (0.7, 1.3) if cpu > 0.8 * 7 else (0.25, 2)
-    assert low < metrics.total("kernel_launches_total", kernel="k", phase="long") / made < high
-    assert dropped(metrics) == {}
+    low, high = (0.75, 1.3) if share_of_core > 0.8 else (0.25, 2)
+    assert low < profile.events()[row] / made < high
+    assert profile.dropped == {}
 
 
 def test_a_throttled_process_is_not_overcounted(tmp_path):
-    """It runs a quarter of the time. Windows moved into that quarter would count four times."""
-    with sampled(tmp_path, 0.5, 0.34) as (agent, run):
+    """It runs a quarter of the time. Windows moved into that quarter would count over twice."""
+    with one_window_in(10, tmp_path) as (run, finish):
         run("made = []; in_thread(lambda: made.append(launch_for(5)), wait=False)")
         for _ in range(70):
             for sent, seconds in ((signal.SIGSTOP, 0.06), (signal.SIGCONT, 0.02)):
                 run.process.send_signal(sent)
                 time.sleep(seconds)
         [made] = wait_for(lambda: run("made"))
-        run.finish()
-        assert launches(agent.metrics())["k"] / made < 2
+        profile = finish()
+    assert profile.events()[row_of(profile)] / made < 1.8
 
 
 def test_tracing_is_never_switched_during_a_capture(tmp_path):
     with sampled(tmp_path, 0.5, 0.5, STAND_IN_GUARDS_CAPTURES="1") as (agent, run):
         before = run("counts()['switches']")
-        run("""
+        captures = """
             for _ in range(60):
                 call("cuStreamBeginCapture_v2")
                 launch("captured", times=10, takes=2 * MS)
                 call("cuStreamEndCapture")
                 launch_for(0.01, "warm")
-        """)
-        assert run("counts()['switches']") > before
+            counts()["switches"]
+        """
+        # By chance, every window can fall in a capture.
+        wait_for(lambda: run(captures) > before)
         run.finish()
         metrics = agent.metrics()
     assert "captured" not in launches(metrics)
