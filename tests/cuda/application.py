@@ -116,6 +116,13 @@ def counts():
     return dict(zip(COUNTS.split(), values, strict=True))
 
 
+def sleeps():
+    """How often the recorder's thread has gone to sleep."""
+    tasks = Path("/proc/self/task").iterdir()
+    (ours,) = (task for task in tasks if (task / "comm").read_text() == "warpwatch\n")
+    return int((ours / "status").read_text().partition("\nvoluntary_ctxt_switches:")[2].split()[0])
+
+
 def loaded_cupti():
     lines = Path("/proc/self/maps").read_text().splitlines()
     return sorted({line.split()[-1] for line in lines if "libcupti" in line})

@@ -2,7 +2,6 @@
 
 import shutil
 import sys
-import time
 from pathlib import Path
 
 import pytest
@@ -116,7 +115,9 @@ def test_views_change_in_a_running_process_and_off_leaves_cupti_idle(tmp_path):
             (tmp_path / "next").write_text(text)
             (tmp_path / "next").replace(settings)
             wait_for(lambda: run("counts()['listening']") != before)
-            time.sleep(0.5)
+            # The gate opens later in the same step of our thread.
+            slept = run("sleeps()")
+            wait_for(lambda: run("sleeps()") > slept + 1)
 
         def totals():
             metrics = agent.metrics()

@@ -181,11 +181,14 @@ def test_memory_stays_flat_over_a_million_graph_records(agent):
                 with phase("decode"):
                     call("cuGraphLaunch", *[kernel()] * 500, times=replays, takes=2 * MS)
                 time.sleep(0.3)
+            def resident():
+                c.CDLL(None).malloc_trim(0)  # A backlog that was freed would stay in the heap.
                 pages = int(Path("/proc/self/statm").read_text().split()[1])
                 return pages * os.sysconf("SC_PAGESIZE")
         """)
-        warm, later = run("soak(400)"), run("soak(1600)")
+        warm = run("soak(400); resident()")
+        run("soak(1600)")
+        wait_for(lambda: run("resident()") - warm < 24 << 20)  # The records alone are 170 MB.
     metrics = agent.metrics()
-    assert later - warm < 24 << 20  # The records alone are 170 MB.
     assert set(dropped(metrics)) <= {"buffer_full"}
     assert metrics.total("records_read_total") + sum(dropped(metrics).values()) == 1_000_002

@@ -114,8 +114,15 @@ class Agent:
 
     def settled(self):
         """The metrics once the records that are still with CUPTI have come."""
+
+        def at_rest():
+            # Work that is outstanding shows as a stall only in the second of two readings.
+            first, second = self.metrics(), self.metrics()
+            moved = first.total("progress_total") != second.total("progress_total")
+            return not moved and not second.total("stalled_seconds") and second
+
         time.sleep(1.5)
-        return self.metrics()
+        return wait_for(at_rest)
 
     def stop(self):
         if self._process:
