@@ -3,6 +3,7 @@ import time
 from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from types import SimpleNamespace
 
 import grpc
 import numpy as np
@@ -13,9 +14,13 @@ from tests.support.agent import running_agent, show
 from tests.support.producer import producer
 from tests.support.services import wait_for
 from warpwatch import importers
-from warpwatch.client import ApiError
+from warpwatch.capture import steady
+from warpwatch.client import ApiError, Client
+from warpwatch.daemon.service import serve
+from warpwatch.daemon.settings import Settings
 from warpwatch.daemon.timeline import SETTLING_NS
 from warpwatch.daemon.trace import Batch, Trace
+from warpwatch.daemon.values import Address
 from warpwatch.profile.keys import Key, Kind
 from warpwatch.v1 import api_pb2, api_pb2_grpc
 
@@ -79,14 +84,31 @@ def test_a_sampled_workload_is_traced_whole_on_one_clock(tmp_path):
         assert phase["tid"] != kernel["tid"]
 
 
-def test_a_late_record_is_waited_for_and_one_that_never_comes_is_marked(agent, tmp_path):
-    with client(agent) as api, producer(agent.directory) as job:
-        began = time.monotonic()
+def test_a_late_record_is_waited_for_and_one_that_never_comes_is_marked(tmp_path, monkeypatch):
+    """The timeline's clock is the test's, or a stall could use up its patience."""
+    settings, listen = Settings(budget=100, gpu_health=False), Address("127.0.0.1", 0)
+    with (
+        serve(settings, tmp_path, listen=listen, keeps_profile=False, quiet=True, api=True),
+        ThreadPoolExecutor() as pool,
+        Client(f"unix:{tmp_path}/api.sock") as api,
+        producer(tmp_path) as job,
+    ):
         job.do("kernels early 1 1 1000 1", "count 0 2")
-        with capturing(api, tmp_path / "t.json", 0.5) as totals:
-            wait_for(lambda: not api.status().steering.timeline)
-            time.sleep(1)
-            job.do(f"at gpu0 0 {round((time.monotonic() - began) * 1e9)}")
+        api.status()
+        now = steady.time_ns()
+        monkeypatch.setattr(
+            "warpwatch.daemon.timeline.steady", SimpleNamespace(time_ns=lambda: now)
+        )
+        totals = pool.submit(api.timeline, 0.5, len)
+        wait_for(lambda: api.status().steering.timeline)
+        now += SETTLING_NS + 500_000_000
+        wait_for(lambda: not api.status().steering.timeline)
+        now += 2 * 10**9
+        api.status()
+        job.do(f"at gpu0 0 {600 * 10**9}")
+        api.status()
+        now += 2 * 10**9
+        totals.result(60)
     assert (totals.result().launches, dict(totals.result().dropped)) == (1, {"unfinished": 2})
 
 

@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.faults.application import stopped
 from tests.support.agent import running_agent, show
 from tests.support.producer import memory_mib, produce, producer
 from tests.support.services import promtool_check, wait_for
@@ -60,7 +61,9 @@ def test_a_million_distinct_ranges(agent, command):
 
 def test_new_shapes_are_told_apart_again_after_a_flood(tmp_path):
     with running_agent(tmp_path, "--max-keys", "100") as agent, producer(agent.directory) as job:
-        job.do("kernels flood 5000 5000 1000 1")
+        # Keys that started over between two drains of the flood would have room for more of it.
+        with stopped(agent.process):
+            job.do("unpaced", "kernels flood 5000 5000 1000 1")
         assert agent.metrics().total("records_coarsened_total") == 4900
 
         def told_apart():

@@ -169,13 +169,15 @@ def test_health_follows_the_drain_loop(tmp_path, monkeypatch):
             return error.code
 
     monkeypatch.setattr(loop, "STALLED_AFTER", 3)
-    release = threading.Event()
+    entered, release = threading.Event(), threading.Event()
     address = Address("127.0.0.1", 0)
     with serve(Settings(), tmp_path, listen=address, keeps_profile=False, quiet=True) as service:
         time.sleep(3.2)
         wait_for(lambda: status("/healthz") == status("/readyz") == 200)
-        with pytest.raises(TimeoutError):
-            service.agent.ask(lambda: release.wait(60), timeout=1)
+        # A question that the loop has not reached in time is withdrawn.
+        while not entered.is_set():
+            with pytest.raises(TimeoutError):
+                service.agent.ask(lambda: entered.set() or release.wait(60), timeout=1)
         wait_for(lambda: status("/healthz") == status("/readyz") == 503)
         release.set()
         wait_for(lambda: status("/healthz") == 200)

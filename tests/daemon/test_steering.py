@@ -54,7 +54,9 @@ def test_the_off_switch_stays_off(tmp_path):
         with producer(agent.directory) as newcomer:
             newcomer.do(*WORK)
             assert len(list(agent.directory.glob("*.wws"))) == 1
-        config.write_text("capture = maybe")
+        # Written in place, the file could be empty for long enough to turn capture on.
+        (tmp_path / "next").write_text("capture = maybe")
+        (tmp_path / "next").replace(config)
         wait_for(lambda: agent.metrics().total("settings_rejected"))
         config.unlink()
         wait_for(lambda: "cannot read" in agent.log.read_text())

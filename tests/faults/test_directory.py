@@ -4,7 +4,7 @@ import os
 import random
 import signal
 import subprocess
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext
 from pathlib import Path
 
 import pytest
@@ -117,8 +117,10 @@ def test_a_ruined_segment_is_reported_and_replaced(tmp_path, damage):
         (ruined,) = segments(agent.directory)
         job.advance()
         counts(agent)
-        DAMAGE[damage](ruined, header_of(ruined))
-        wait_for(lambda: states(agent, "processes_ended_total") == {"invalid": 1})
+        # A job that runs can write every head again before the agent looks.
+        with stopped(job.process) if damage == "heads" else nullcontext():
+            DAMAGE[damage](ruined, header_of(ruined))
+            wait_for(lambda: states(agent, "processes_ended_total") == {"invalid": 1})
         keeps_counting(agent, job)
         (successor,) = segments(agent.directory)
         assert successor != ruined
