@@ -1,11 +1,13 @@
 """Whatever is in the directory costs that file alone."""
 
+import gzip
 import os
 import random
 import struct
 
 import pytest
 
+from tests.stored.write import STORED
 from tests.support.producer import produce
 from warpwatch.capture import layout
 from warpwatch.capture.collector import Collector
@@ -72,7 +74,9 @@ def test_a_damaged_record_is_counted(directory, segment):
     assert (summary["launches"], summary["dropped"]) == (194, {"damaged": 6})
 
 
-def test_garbled_segments_never_stop_the_agent(directory, segment, tmp_path):
+def test_garbled_segments_never_stop_the_agent(directory, tmp_path):
+    # The times in a new segment would make these inputs differ from run to run.
+    segment = gzip.decompress((STORED / "0.1.0.wws.gz").read_bytes())
     header = layout.Header(*layout.HEADER.unpack_from(segment))
     chance = random.Random(0)
     used = [at for at in range(header.records_offset + 2048) if segment[at]]
