@@ -1,7 +1,7 @@
 """Headers, TLS, and collectors that are dead, slow or unwilling."""
 
 import logging
-import socket
+import random
 import subprocess
 import sys
 
@@ -9,7 +9,7 @@ import pytest
 
 from tests.exporters.collectors import collector, identity
 from tests.exporters.fixtures import LAUNCHES, Source, exporting, get, launches, served
-from tests.support.services import points_in, wait_for
+from tests.support.services import free_port, points_in, wait_for
 
 
 @pytest.fixture
@@ -60,22 +60,19 @@ def test_mutual_tls(protocol, fault, tmp_path, monkeypatch, request):
     assert (exporter.failures, total(peer.requests())) == ((1, 0) if fault else (0, 3))
 
 
-@pytest.mark.usefixtures("impatient")
 @pytest.mark.parametrize("temporality", ["cumulative", "delta"])
-def test_a_dead_collector_is_logged_once_and_catches_up(protocol, temporality, caplog):
+def test_a_dead_collector_is_logged_once_and_catches_up(protocol, temporality, caplog, monkeypatch):
+    # The SDK does not retry if its back-off, times this jitter, would outlast the timeout.
+    monkeypatch.setattr(random, "uniform", lambda *_: 1000)
     caplog.set_level(logging.INFO)
-    source = Source(launches(a=5))
-    with socket.socket() as dead:
-        dead.bind(("127.0.0.1", 0))
-        port = dead.getsockname()[1]
-        with exporting(source, f"http://127.0.0.1:{port}", protocol, temporality, 0.02) as exporter:
-            wait_for(lambda: exporter.failures >= 3)
-            source.set(launches(a=9))
-            snapshot_taken(source)
-            dead.close()
-            with collector(protocol, port=port) as peer:
-                wait_for(peer.requests)
-                exporter.close(30)
+    source, port = Source(launches(a=5)), free_port()
+    with exporting(source, f"http://127.0.0.1:{port}", protocol, temporality, 0.02) as exporter:
+        wait_for(lambda: exporter.failures >= 3)
+        source.set(launches(a=9))
+        snapshot_taken(source)
+        with collector(protocol, port=port) as peer:
+            wait_for(peer.requests)
+            exporter.close(30)
     assert total(peer.requests()[0 if temporality == "delta" else -1 :]) == 9
     failed, recovered = caplog.records
     assert f"127.0.0.1:{port} failed" in failed.message
@@ -122,6 +119,8 @@ def test_an_unanswered_delta_is_repeated_unchanged(protocol, then):
         peer.mode = then
         wait_for(lambda: peer.requests(then))
         peer.mode = "accept"
+        # The last export has only one short try.
+        wait_for(lambda: total(peer.requests()) >= 8)
     assert peer.requests(then)[0] == peer.requests("stall")[0]
     assert total(peer.requests()) == 8
 

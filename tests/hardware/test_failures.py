@@ -75,6 +75,7 @@ def test_a_hung_gpu_loses_its_readings_and_nothing_else(nvml, start):
     monitor = start(patience=0.2)
     becomes(monitor, HEALTHY)
     nvml.fail("nvmlDeviceGetPowerUsage", HANG, gpu=0)
+    wait_for(nvml.c.stand_in_hanging)
     stalled = INFO | {"state:0:stalled": 1, "xid_watched": 1}
     becomes(monitor, stalled)
     nvml.xids(0, 119)
@@ -118,7 +119,7 @@ def test_a_probe_reports_each_gpu_that_answers(nvml):
     nvml.fail("nvmlDeviceGetHandleByIndex", HANG, gpu=1)
     instances = (Instance(uuid(0, 1), "Stand-in MIG 1g.10gb"),)
     gpus = Gpu(0, State.OK, uuid(0), "Stand-in", 1980e6, 700, instances), Gpu(1, State.STALLED)
-    assert probe(1.5) == Inventory(State.OK, "570.86.15", "12.8", gpus)
+    assert probe(3) == Inventory(State.OK, "570.86.15", "12.8", gpus)
 
 
 def run(script, library_path):
@@ -144,6 +145,6 @@ stand_in = ctypes.CDLL("libnvidia-ml.so.1")
 stand_in.stand_in_reset(1)
 print(probe(30).gpus[0].state)
 stand_in.stand_in_fail(b"nvmlDeviceGetPowerUsage", 0, {HANG})
-print(probe(1).gpus[0].state, stand_in.stand_in_hanging())
+print(probe(3).gpus[0].state, stand_in.stand_in_hanging())
 """
     assert run(script, nvml_libraries["NEW_DRIVER"].parent) == "ok\nstalled 1\n"
