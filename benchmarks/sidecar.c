@@ -24,8 +24,7 @@ static uint64_t due, unix_offset;
 
 static void push(const char *text) {
     struct ww_name name;
-    ww_name_clear(&name);
-    ww_name_lift(&name, text);
+    ww_name_read(&name, text);
     ww_phase_push(0, &name);
     phases++;
 }

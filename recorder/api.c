@@ -6,8 +6,7 @@ WW_EXPORT uint64_t warpwatch_phase_begin(const char *text, uint64_t scope) {
     if (!text || !ww_recording(WW_VIEW_PHASES))
         return 0;
     struct ww_name name;
-    ww_name_clear(&name);
-    ww_name_lift(&name, text);
+    ww_name_read(&name, text);
     return ww_phase_start_scoped(&name, scope);
 }
 

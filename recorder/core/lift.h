@@ -27,6 +27,12 @@ void ww_name_lift(struct ww_name *name, const char *text);
 void ww_name_add_text(struct ww_name *name, const char *text, size_t length);
 void ww_name_add_number(struct ww_name *name, uint64_t number);
 
+static inline const struct ww_name *ww_name_read(struct ww_name *name, const char *text) {
+    ww_name_clear(name);
+    ww_name_lift(name, text);
+    return name;
+}
+
 /* A short cut past lifting, for a text that is expected to give `lifted` again. It returns the
  * count of numbers, or -1 where the text differs, could hold an id, or has more numbers than
  * `room`. */

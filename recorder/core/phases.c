@@ -165,9 +165,7 @@ static inline struct ww_frame *push_frame(struct ww_thread *thread, uint32_t dom
 static __attribute__((noinline)) void lift_and_nest(struct ww_thread *thread,
                                                     struct ww_frame *frame, const char *text) {
     struct ww_name name;
-    ww_name_clear(&name);
-    ww_name_lift(&name, text);
-    nest(thread, frame, &name);
+    nest(thread, frame, ww_name_read(&name, text));
 }
 
 static void nest_text(struct ww_thread *thread, struct ww_frame *frame, const char *text) {
@@ -190,13 +188,13 @@ static void nest_text(struct ww_thread *thread, struct ww_frame *frame, const ch
     }
 }
 
-static inline __attribute__((always_inline)) void push(uint32_t domain, const struct ww_name *name,
+static inline __attribute__((always_inline)) bool push(uint32_t domain, const struct ww_name *name,
                                                        const char *text) {
     struct ww_thread *thread = ww_thread();
     struct ww_frame *frame = thread ? push_frame(thread, domain) : NULL;
     if (!frame) {
         ww_count(WW_DROPPED_TOO_MANY_OPEN, 1);
-        return;
+        return false;
     }
     if (name)
         nest(thread, frame, name);
@@ -205,6 +203,7 @@ static inline __attribute__((always_inline)) void push(uint32_t domain, const st
     frame->generation = generation();
     frame->start = ww_time();
     ww_autograd_update(thread);
+    return true;
 }
 
 void ww_phase_push(uint32_t domain, const struct ww_name *name) {
@@ -228,25 +227,58 @@ void ww_phase_skip(uint32_t domain) {
         push_blank(ww_this_thread, domain);
 }
 
+static inline struct ww_frame *find_pushed(struct ww_thread *thread, uint32_t domain) {
+    for (uint32_t i = thread->depth; i--;)
+        if (!thread->frames[i].range && thread->frames[i].domain == domain)
+            return &thread->frames[i];
+    return NULL;
+}
+
+static inline void leave(struct ww_thread *thread, const struct ww_frame *frame) {
+    report(&frame->context, frame->start, frame->generation, thread->id);
+    remove_frame(thread, (uint32_t)(frame - thread->frames));
+    ww_autograd_update(thread);
+}
+
 static __attribute__((noinline, flatten)) void pop(struct ww_thread *thread, uint32_t domain) {
     if (thread->too_deep) {
         thread->too_deep--;
         return;
     }
-    for (uint32_t i = thread->depth; i--;) {
-        struct ww_frame *frame = &thread->frames[i];
-        if (!frame->range && frame->domain == domain) {
-            report(&frame->context, frame->start, frame->generation, thread->id);
-            remove_frame(thread, i);
-            ww_autograd_update(thread);
-            return;
-        }
-    }
+    const struct ww_frame *frame = find_pushed(thread, domain);
+    if (frame)
+        leave(thread, frame);
 }
 
 void ww_phase_pop(uint32_t domain) {
     if (ww_this_thread)
         pop(ww_this_thread, domain);
+}
+
+bool ww_phase_open(uint32_t domain, const struct ww_name *name) {
+    if (push(domain, name, ""))
+        return true;
+    if (ww_this_thread)
+        ww_this_thread->too_deep--;
+    return false;
+}
+
+__attribute__((noinline, flatten)) void ww_phase_close(uint32_t domain,
+                                                       const struct ww_name *name) {
+    struct ww_thread *thread = ww_this_thread;
+    struct ww_frame *frame = thread ? find_pushed(thread, domain) : NULL;
+    if (frame && name)
+        nest(thread, frame, name);
+    if (frame)
+        leave(thread, frame);
+}
+
+void ww_phase_drop(uint32_t domain) {
+    struct ww_frame *frame = ww_this_thread ? find_pushed(ww_this_thread, domain) : NULL;
+    if (frame) {
+        frame->generation = 0;
+        ww_phase_close(domain, NULL);
+    }
 }
 
 static uint64_t claim_range(struct ww_thread *thread) {
@@ -333,22 +365,11 @@ uint64_t ww_phase_start_scoped(const struct ww_name *name, uint64_t scope) {
     return start(name, true, scope);
 }
 
-void ww_phase_end_as(uint64_t id, const struct ww_name *name) {
-    struct range *range = &ranges[id % MAX_RANGES];
-    struct ww_thread *thread = ww_this_thread;
-    if (!id || !is_open(id))
-        return;
-    ww_phase_suspend(id);
-    if (name && thread) {
-        struct ww_frame renamed;
-        remove_ended(thread);
-        renamed.parent = (uint8_t)thread->depth;
-        nest(thread, &renamed, name);
-        ww_context_copy(&range->context, &renamed.context);
-    } else {
-        range->generation = 0;
+void ww_phase_cancel(uint64_t id) {
+    if (id && is_open(id)) {
+        ranges[id % MAX_RANGES].generation = 0;
+        ww_phase_end(id);
     }
-    ww_phase_end(id);
 }
 
 void ww_phase_end(uint64_t id) {

@@ -15,6 +15,16 @@ void ww_phase_skip(uint32_t domain);
 
 void ww_phase_pop(uint32_t domain);
 
+/* For a caller that has one phase at a time in each of its domains, and ends them in any order.
+ * Unlike a push, one that finds no room leaves nothing to be ended, and returns false. */
+bool ww_phase_open(uint32_t domain, const struct ww_name *name);
+
+/* Ends the domain's phase, if there is one. A `name` replaces the one that it was opened with. */
+void ww_phase_close(uint32_t domain, const struct ww_name *name);
+
+/* The same, as if it had never begun. */
+void ww_phase_drop(uint32_t domain);
+
 /* These return zero for a phase that is not recorded. A scoped phase nests in no other scoped one
  * but `scope`, which keeps apart the tasks that share a thread. */
 uint64_t ww_phase_start(const struct ww_name *name);
@@ -22,8 +32,8 @@ uint64_t ww_phase_start_scoped(const struct ww_name *name, uint64_t scope);
 
 void ww_phase_end(uint64_t range);
 
-/* Ends a phase of this thread under another name, or with NULL as if it had never begun. */
-void ww_phase_end_as(uint64_t range, const struct ww_name *name);
+/* Ends a phase of this thread as if it had never begun. */
+void ww_phase_cancel(uint64_t range);
 
 /* A suspended phase is still timed, and takes no launches until some thread resumes it. */
 void ww_phase_suspend(uint64_t range);

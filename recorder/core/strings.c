@@ -58,7 +58,8 @@ static WW_COLD uint32_t append(enum ww_table table, uint32_t parent, uint32_t ha
     return offset / WW_STRING_UNIT;
 }
 
-uint32_t ww_intern(enum ww_table table, uint32_t parent, const char *text, size_t length) {
+__attribute__((noinline)) uint32_t ww_intern(enum ww_table table, uint32_t parent, const char *text,
+                                             size_t length) {
     /* The low bits keep equal texts of different tables apart. */
     uint32_t hash = (uint32_t)mix(ww_hash(text, length), parent) << 2 | table, added = 0;
     for (uint32_t probe = hash >> 2;; probe++) {

@@ -19,7 +19,7 @@ static void finish(uint64_t handle, bool finished) {
     if (handle & 1 && finished)
         ww_phase_end(handle >> 1);
     else if (handle & 1)
-        ww_phase_end_as(handle >> 1, NULL);
+        ww_phase_cancel(handle >> 1);
     else if (handle)
         ww_kokkos_work_end((struct ww_kokkos_work *)(uintptr_t)handle, finished);
 }

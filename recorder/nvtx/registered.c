@@ -38,8 +38,7 @@ static uint64_t spill(const struct ww_name *name) {
 
 uintptr_t ww_nvtx_register(const char *text) {
     struct ww_name name;
-    ww_name_clear(&name);
-    ww_name_lift(&name, text ? text : "");
+    ww_name_read(&name, text ? text : "");
     uint64_t id = ww_intern(WW_PHASES, 0, name.text, name.length), packed;
     if (id == WW_STRING_OVERFLOW)
         return id;

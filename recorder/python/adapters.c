@@ -15,7 +15,7 @@ struct ww_python py;
 
 static __thread struct {
     enum { UNKNOWN, IDLE, BUSY } state;
-    uint64_t pass;
+    uint64_t pass; /* The range that `enter` gave for it, or zero. */
 } thread __attribute__((tls_model("initial-exec")));
 
 bool ww_is_busy(void) {
@@ -24,29 +24,25 @@ bool ww_is_busy(void) {
     return thread.state == BUSY;
 }
 
-void ww_pass_enter(uint64_t range) {
+void ww_pass_enter(void) {
     thread.state = BUSY;
-    thread.pass = range;
 }
 
-uint64_t ww_pass_leave(void) {
+void ww_pass_leave(void) {
     thread.state = IDLE;
-    return thread.pass;
+    thread.pass = 0;
 }
 
-uint64_t ww_phase_from_text(const char *text) {
-    if (!ww_recording(WW_VIEW_PHASES))
-        return 0;
+/* Unscoped, so that these phases and the application's own nest in each other. */
+static uint64_t start(const char *text) {
     struct ww_name name;
-    ww_name_clear(&name);
-    ww_name_lift(&name, text);
-    return ww_phase_start(&name);
+    return ww_recording(WW_VIEW_PHASES) ? ww_phase_start(ww_name_read(&name, text)) : 0;
 }
 
 static object *begin(object *self, object *bytes) {
     (void)self;
     const char *text = py.PyBytes_AsString(bytes);
-    return text ? py.PyLong_FromUnsignedLongLong(ww_phase_from_text(text)) : NULL;
+    return text ? py.PyLong_FromUnsignedLongLong(start(text)) : NULL;
 }
 
 /* Begins a phase that is also a pass, unless the thread is busy. */
@@ -55,10 +51,10 @@ static object *enter(object *self, object *bytes) {
     const char *text = py.PyBytes_AsString(bytes);
     if (!text)
         return NULL;
-    uint64_t range = ww_phase_from_text(text);
+    uint64_t range = start(text);
     if (!ww_is_busy()) {
-        range = range ? range : UNRECORDED_PASS;
-        ww_pass_enter(range);
+        thread.pass = range = range ? range : UNRECORDED_PASS;
+        ww_pass_enter();
     }
     return py.PyLong_FromUnsignedLongLong(range);
 }
@@ -68,7 +64,7 @@ static object *end(object *self, object *number) {
     uint64_t range = py.PyLong_AsUnsignedLongLong(number);
     if (range == UINT64_MAX)
         return NULL;
-    if (range && thread.state == BUSY && range == thread.pass)
+    if (range && range == thread.pass)
         ww_pass_leave();
     ww_phase_end(range);
     return ww_owned(py.None);
@@ -95,6 +91,7 @@ WW_EXPORT bool warpwatch_adapter_bind(object *module, object *none) {
 #undef X
     py.None = none;
     py.False = py.PyBool_FromLong(0);
+    py.no_arguments = py.PyTuple_New(0);
     return !py.PyModule_AddFunctions(module, methods) &&
            !py.PyModule_AddFunctions(module, ww_torch_methods);
 }

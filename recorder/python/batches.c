@@ -64,7 +64,7 @@ object *ww_batch_find(object *inputs, object *keywords, object *doubt) {
     if (tensor->type == known.Tensor && !(doubt && ww_asks(doubt)))
         return tensor;
     object *found = py.PyObject_CallFunctionObjArgs(known.examine, tensor, NULL);
-    py.Py_DecRef(tensor);
+    ww_release(tensor);
     return found;
 }
 
@@ -85,8 +85,8 @@ struct ww_batch ww_batch_read(object *found) {
         py.PyErr_Clear();
         batch.rank = 0;
     }
-    py.Py_DecRef(dtype);
-    py.Py_DecRef(shape);
+    ww_release(dtype);
+    ww_release(shape);
     return batch;
 }
 

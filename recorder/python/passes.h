@@ -8,14 +8,9 @@
 /* Inside a pass, or on one of autograd's threads, which repeat passes for checkpointing. */
 bool ww_is_busy(void);
 
-/* For a thread that is not busy. The range is zero for a pass that is not recorded. */
-void ww_pass_enter(uint64_t range);
-
-/* Returns the range, which is still open. */
-uint64_t ww_pass_leave(void);
-
-/* Unscoped, so that these phases and the application's own nest in each other. */
-uint64_t ww_phase_from_text(const char *text);
+/* For a thread that is not busy. */
+void ww_pass_enter(void);
+void ww_pass_leave(void);
 
 extern const struct ww_method ww_torch_methods[];
 

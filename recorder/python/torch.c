@@ -14,37 +14,45 @@ static struct {
 } known;
 
 static __thread struct {
-    bool optimizing;
-    uint64_t step, optimizer;
+    bool optimizing, in_step;
     /* Of the latest forward pass, and of the latest that has a backward pass. */
     struct ww_batch latest, differentiated;
     object *name_forward;
 } thread __attribute__((tls_model("initial-exec")));
 
+/* Domains, which no runtime's are likely to equal. A thread is in one pass at a time. */
+enum { STEP = 0x7077A500, OPTIMIZER, PASS };
+
 static const struct ww_batch unknown;
 
-static __attribute__((noinline)) uint64_t start(const char *text, const struct ww_batch *batch) {
+/* In one piece, since each jump to cold code is a miss. */
+static __attribute__((noinline, flatten)) bool start(uint32_t domain, const char *text,
+                                                     const struct ww_batch *batch) {
     struct ww_name name;
-    return ww_recording(WW_VIEW_PHASES) ? ww_phase_start(ww_batch_spell(&name, text, batch)) : 0;
+    return ww_recording(WW_VIEW_PHASES) &&
+           ww_phase_open(domain, ww_batch_spell(&name, text, batch));
 }
 
-static void discard(uint64_t *range) {
-    if (*range)
-        ww_phase_end_as(*range, NULL);
-    *range = 0;
+/* An optimizer that is given a closure runs the passes first. Its own work follows them. */
+static void put_off_optimizer(void) {
+    if (thread.optimizing)
+        ww_phase_drop(OPTIMIZER);
 }
 
 static bool is_wanted(void) {
     /* A step that is left open would take every later kernel. */
-    if (!known.on)
-        discard(&thread.step);
+    if (!known.on && thread.in_step) {
+        ww_phase_drop(STEP);
+        thread.in_step = false;
+    }
     return known.on && !ww_is_busy();
 }
 
-static object *call_in_pass(uint64_t range, object *function, object *const *call) {
-    ww_pass_enter(range);
-    object *result = py.PyObject_Call(function, call[1], call[2]);
-    ww_phase_end(ww_pass_leave());
+static object *call_in_pass(object *function, object *arguments, object *keywords) {
+    ww_pass_enter();
+    object *result = py.PyObject_Call(function, arguments, keywords);
+    ww_pass_leave();
+    ww_phase_close(PASS, NULL);
     return result;
 }
 
@@ -59,7 +67,7 @@ static int holds_any(object *fields, object *name) {
     /* TorchScript has a container of its own, written in Python. */
     object *answer = py.PyObject_CallFunctionObjArgs(known.is_filled, members, NULL);
     int truth = answer ? answer != py.None && answer != py.False : -1;
-    py.Py_DecRef(answer);
+    ww_release(answer);
     return truth;
 }
 
@@ -70,33 +78,34 @@ static int is_model(object *module) {
         return 0;
     int truth = holds_any(ww_owned(fields), known.modules);
     truth = truth ? truth : holds_any(fields, known.parameters);
-    py.Py_DecRef(fields);
+    ww_release(fields);
     return truth;
 }
 
-static bool begin_forward(object *found, object *keywords, uint64_t *range) {
+static bool begin_forward(object *found, object *keywords) {
     if (thread.name_forward) {
         object *text = py.PyObject_CallFunctionObjArgs(thread.name_forward, keywords, NULL);
         bool named = text && py.PyType_GetFlags(text->type) & IS_BYTES;
-        if (named)
-            *range = ww_phase_from_text(py.PyBytes_AsString(text));
-        py.Py_DecRef(text);
+        if (named && ww_recording(WW_VIEW_PHASES)) {
+            struct ww_name name;
+            ww_phase_open(PASS, ww_name_read(&name, py.PyBytes_AsString(text)));
+        }
+        ww_release(text);
         if (named || !text)
             return named;
     }
-    /* An optimizer that is given a closure runs the passes first. Its own work follows them. */
-    discard(&thread.optimizer);
+    put_off_optimizer();
     thread.latest = ww_batch_read(found);
     if (ww_asks(known.is_grad_enabled)) {
         thread.differentiated = thread.latest;
-        if (known.has_optimizer && !thread.step)
-            thread.step = start("step", &thread.latest);
+        if (known.has_optimizer && !thread.in_step)
+            thread.in_step = start(STEP, "step", &thread.latest);
     }
-    *range = start("forward", &thread.latest);
+    start(PASS, "forward", &thread.latest);
     return true;
 }
 
-static __attribute__((noinline)) bool begin_module(object *const *call, uint64_t *range) {
+static __attribute__((noinline)) bool begin_module(object *const *call) {
     bool is_loss = py.PyType_IsSubtype(call[0]->type, known.Loss);
     int counts = is_loss ? 1 : is_model(call[0]);
     if (counts <= 0 || ww_asks(known.jit_trace))
@@ -105,11 +114,11 @@ static __attribute__((noinline)) bool begin_module(object *const *call, uint64_t
     bool sound = found;
     if (found && found != py.None) {
         if (is_loss)
-            *range = start("loss", &thread.latest);
+            start(PASS, "loss", &thread.latest);
         else
-            sound = begin_forward(found, call[2], range);
+            sound = begin_forward(found, call[2]);
     }
-    py.Py_DecRef(found);
+    ww_release(found);
     return sound;
 }
 
@@ -128,69 +137,82 @@ static object *call_module(object *self, object *const *call, ptrdiff_t count) {
     object *function = get_attribute(call[0], known.compiled_call_impl, is_ordinary),
            *result = NULL;
     if (function == py.None) {
-        py.Py_DecRef(function);
+        ww_release(function);
         function = get_attribute(call[0], known.call_impl, is_ordinary);
     }
     if (!function)
         return NULL;
-    uint64_t range = 0;
     if (!is_wanted())
         result = py.PyObject_Call(function, call[1], call[2]);
-    else if (begin_module(call, &range))
-        result = call_in_pass(range, function, call);
-    py.Py_DecRef(function);
+    else if (begin_module(call))
+        result = call_in_pass(function, call[1], call[2]);
+    ww_release(function);
     return result;
 }
 
-static object *call_backward(object *const *call) {
+static object *call_backward(object *function, object *arguments, object *keywords) {
+    if (!is_wanted())
+        return py.PyObject_Call(function, arguments, keywords);
     /* torch.func.grad wraps a tracer's tensors in plain ones. */
-    bool is_grad = py.PyDict_GetItem(call[2], known.accumulate_grad) == py.False;
-    object *found = ww_batch_find(call[1], NULL, is_grad ? known.has_transform : NULL);
+    bool is_grad = keywords && py.PyDict_GetItem(keywords, known.accumulate_grad) == py.False;
+    object *found = ww_batch_find(arguments, NULL, is_grad ? known.has_transform : NULL);
     if (!found)
         return NULL;
-    py.Py_DecRef(found);
+    ww_release(found);
     if (found == py.None)
-        return py.PyObject_Call(call[0], call[1], call[2]);
-    discard(&thread.optimizer);
-    object *result = call_in_pass(start("backward", &thread.differentiated), call[0], call);
+        return py.PyObject_Call(function, arguments, keywords);
+    put_off_optimizer();
+    start(PASS, "backward", &thread.differentiated);
+    object *result = call_in_pass(function, arguments, keywords);
     if (thread.optimizing)
-        thread.optimizer = start("optimizer", &unknown);
+        start(OPTIMIZER, "optimizer", &unknown);
     return result;
+}
+
+/* torch.compile never traces into the engine, so this wrapper needs no Python around it. */
+static object *wrap_backward(object *self, object *function) {
+    (void)self;
+    static const struct ww_method method = {"_engine_run_backward", call_backward,
+                                            METH_VARARGS | METH_KEYWORDS, NULL};
+    return py.PyCFunction_NewEx(&method, function, NULL);
 }
 
 static object *call_optimizer(object *const *call) {
     if (thread.optimizing)
         return py.PyObject_Call(call[0], call[1], call[2]);
     thread.optimizing = true;
-    thread.optimizer = start("optimizer", &unknown);
+    start(OPTIMIZER, "optimizer", &unknown);
     object *result = py.PyObject_Call(call[0], call[1], call[2]);
-    ww_phase_end(thread.optimizer);
-    ww_phase_end(thread.step);
-    thread.optimizing = false;
-    thread.optimizer = thread.step = 0;
+    ww_phase_close(OPTIMIZER, NULL);
+    ww_phase_close(STEP, NULL);
+    thread.optimizing = thread.in_step = false;
     thread.latest = thread.differentiated = unknown;
     return result;
 }
 
 /* The phase gets its dimensions as it ends. The end of an epoch is no phase. */
 static object *call_loader(object *const *call) {
-    ww_pass_enter(start("data", &unknown));
+    start(PASS, "data", &unknown);
+    ww_pass_enter();
     object *result = py.PyObject_Call(call[0], call[1], call[2]);
     object *found = result ? ww_batch_find(result, NULL, known.has_mode) : NULL;
     struct ww_batch batch = found ? ww_batch_read(found) : unknown;
     struct ww_name name;
-    ww_phase_end_as(ww_pass_leave(), found ? ww_batch_spell(&name, "data", &batch) : NULL);
-    py.Py_DecRef(found ? found : result);
+    ww_pass_leave();
+    if (found)
+        ww_phase_close(PASS, ww_batch_spell(&name, "data", &batch));
+    else
+        ww_phase_drop(PASS);
+    ww_release(found ? found : result);
     return found ? result : NULL;
 }
 
-/* A fourth argument says which part of the step the call is. */
+/* A fourth argument is False for a data loader, and True for an optimizer. */
 static object *call_part(object *self, object *const *call, ptrdiff_t count) {
     (void)self, (void)count;
     if (!is_wanted())
         return py.PyObject_Call(call[0], call[1], call[2]);
-    char part = *py.PyBytes_AsString(call[3]);
-    return (part == 'b' ? call_backward : part == 'o' ? call_optimizer : call_loader)(call);
+    return call[3] == py.False ? call_loader(call) : call_optimizer(call);
 }
 
 static object *call_part_of(object *self, object *owner) {
@@ -245,6 +267,7 @@ static object *name_forwards(object *self, object *function) {
 const struct ww_method ww_torch_methods[] = {
     {"call_module", call_module, METH_FASTCALL, NULL},
     {"call_part_of", call_part_of, METH_O, NULL},
+    {"wrap_backward", wrap_backward, METH_O, NULL},
     {"prepare_torch", prepare_torch, METH_O, NULL},
     {"stop_torch", stop_torch, METH_NOARGS, NULL},
     {"expect_steps", expect_steps, METH_NOARGS, NULL},

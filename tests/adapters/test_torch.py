@@ -59,6 +59,24 @@ def test_tracing_accumulation_closures_and_errors_are_counted_rightly(tmp_path):
     }
 
 
+def test_steps_nest_in_the_applications_phases_and_outlive_them(tmp_path):
+    with running_agent(tmp_path, "-o", tmp_path / "run.wwp") as agent:
+        agent.run(python(), PROGRAMS / "nested.py", env=QUIET | ADAPTED)
+        dropped = agent.metrics().by("records_dropped_total", "reason")
+        agent.stop()
+    phases = exact_counts(tmp_path / "run.wwp")
+    parts = ("step", "step/forward", "step/backward", "step/optimizer")
+    outlives = ("step", "ahead/step/forward", "step/behind/backward", "step/behind/optimizer")
+    assert {name: count for name, count in phases.items() if "deep" not in name} == {
+        **{f"epoch/{part} batch=1 dim1=1": 1 for part in parts},
+        **{f"{part} batch=2 dim1=1": 1 for part in (*outlives, "step/behind")},
+        **{f"{part} batch={batch} dim1=1": 1 for part in parts for batch in (4, 5)},
+        "epoch": 1,
+        "ahead": 1,
+    }
+    assert dropped == {"too_many_open": len(parts)}
+
+
 def test_torch_compile_builds_the_same_graphs_with_the_same_breaks(tmp_path):
     _, phases = adapted(tmp_path, "compiled.py")
     parts = ("step", "step/forward", "step/backward", "step/optimizer")

@@ -5,8 +5,7 @@
 #include <stdlib.h>
 
 void lift(struct ww_name *name, const char *text) {
-    ww_name_clear(name);
-    ww_name_lift(name, text);
+    ww_name_read(name, text);
 }
 
 static void check_marks(const struct ww_name *name) {

@@ -64,8 +64,7 @@ static void launch(const char *name, const char *device, uint32_t grid, uint64_t
 
 static void push(const char *text) {
     struct ww_name name;
-    ww_name_clear(&name);
-    ww_name_lift(&name, text);
+    ww_name_read(&name, text);
     if (ww_recording(WW_VIEW_PHASES))
         ww_phase_push(0, &name);
     else

@@ -36,8 +36,7 @@ static void fill(char *name, const char *pattern) {
 }
 
 static void lift(struct ww_name *name, const char *text) {
-    ww_name_clear(name);
-    ww_name_lift(name, text);
+    ww_name_read(name, text);
 }
 
 int main(void) {

@@ -28,7 +28,7 @@ class _Portable:
     where there is no Warpwatch."""
 
     def __reduce__(self) -> tuple[Any, ...]:
-        plain = {"call_part": lambda function, args, kwargs, part: function(*args, **kwargs)}
+        plain = {"call_part": lambda function, args, kwargs, _: function(*args, **kwargs)}
         return SimpleNamespace, (), plain
 
 
@@ -66,16 +66,17 @@ def install(adapter: Adapter) -> None:
 
         def hook_ours(step: Function) -> Any:
             recorder.expect_steps()
-            return hook(adapter.attempt(_wrap, step, b"optimizer") or step)
+            return hook(adapter.attempt(_wrap, step, True) or step)
 
         return _in_place_of(hook, hook_ours)
 
     when_imported("torch._dynamo", _meet_dynamo)
-    # torch.autograd.backward and grad both end here, however they were imported.
-    adapter.patch("torch.autograd", "_engine_run_backward", lambda run: _wrap(run, b"backward"))
+    # backward and grad both end here. PyTorch can reset either name from the other.
+    for holder in ("torch.autograd", "torch.autograd.graph"):
+        adapter.patch(holder, "_engine_run_backward", recorder.wrap_backward)
     adapter.patch("torch.optim.optimizer", "Optimizer.profile_hook_step", hooking)
     loaders = "torch.utils.data.dataloader"
-    adapter.patch(loaders, "_BaseDataLoaderIter.__next__", lambda fetch: _wrap(fetch, b"data"))
+    adapter.patch(loaders, "_BaseDataLoaderIter.__next__", lambda fetch: _wrap(fetch, False))
     if adapter.on:
         adapter.stop = recorder.stop_torch
         recorder.prepare_torch(given)
@@ -93,9 +94,9 @@ def _module_wrapper(self: Any, *args: Any, **kwargs: Any) -> Any:
     return _call_module(self, args, kwargs)
 
 
-def _wrap(function: Function, part: bytes) -> Function:
+def _wrap(function: Function, optimizes: bool) -> Function:
     def wrapper(*args: Any, **kwargs: Any) -> Any:
-        return _call_part(function, args, kwargs, part)
+        return _call_part(function, args, kwargs, optimizes)
 
     return _in_place_of(function, wrapper)
 
@@ -106,7 +107,7 @@ def _meet_dynamo(_: object) -> None:
             return module._compiled_call_impl(*args, **kwargs)
         return module._call_impl(*args, **kwargs)
 
-    def call_part(function: Function, args: Any, kwargs: Any, part: bytes) -> Any:
+    def call_part(function: Function, args: Any, kwargs: Any, optimizes: bool) -> Any:
         return function(*args, **kwargs)
 
     global _call_module, _call_part

@@ -35,6 +35,7 @@ states: Callable[[bytes, bool], object] = _nothing
 # Those of recorder/python/torch.c, which exist only after `load`.
 call_module: Callable[..., Any]
 call_part_of: Callable[[object], Callable[..., Any]]
+wrap_backward: Callable[[Callable[..., Any]], Callable[..., Any]]
 prepare_torch: Callable[[dict[str, object]], None]
 stop_torch: Callable[[], None]
 expect_steps: Callable[[], None]
