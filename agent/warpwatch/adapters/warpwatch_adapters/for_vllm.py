@@ -56,7 +56,8 @@ def describe(output: Any) -> tuple[str, dict[str, int]] | None:
         tokens = output.total_num_scheduled_tokens
         batch = len(output.num_scheduled_tokens)
         new, cached = output.scheduled_new_reqs, output.scheduled_cached_reqs
-        prefills = len(new) + cached.num_output_tokens.count(0)
+        outputs = cached.num_output_tokens
+        prefills = len(new) + (0 if all(outputs) else outputs.count(0))
         computed = sum(cached.num_computed_tokens)
         for request in new:
             computed += request.num_computed_tokens
