@@ -50,6 +50,7 @@ def test_steps_cancel_set_up(files):
     assert [(each["name"], each["launches"]) for each in found["kernels"]] == [(ODD, 3)]
     assert found["copy_sizes"] == [{"direction": "host_to_device", "up_to_bytes": 4096, "count": 2}]
     assert warpwatch(*arguments, cwd=files).stdout.startswith("Per step: 3 launches")
+    assert "GPU time and 1 copy." in warpwatch(*arguments[:-1], 20, cwd=files).stdout
 
 
 def test_markdown_keeps_names_as_text(files):

@@ -15,8 +15,8 @@ def headline(found: Steps) -> str:
     launches, seconds = (sum(k.count for k in found.kernels), sum(k.seconds for k in found.kernels))
     copies = sum(each.count for each in found.copies)
     return (
-        f"Per step: {_count(launches)} launches, {duration(seconds)} of GPU time "
-        f"and {_count(copies)} copies."
+        f"Per step: {_counted(launches, 'launch', 'launches')}, {duration(seconds)} of GPU time "
+        f"and {_counted(copies, 'copy', 'copies')}."
     )
 
 
@@ -42,6 +42,10 @@ def document(found: Steps, top: int) -> Document:
         environment(found.environment),
     ]
     return Document(headline(found), found.notes, [each for each in sections if each.rows])
+
+
+def _counted(count: float, one: str, many: str) -> str:
+    return f"{_count(count)} {one if _count(count) == '1' else many}"
 
 
 def _count(count: float) -> str:
