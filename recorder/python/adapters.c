@@ -75,8 +75,9 @@ static object *is_busy(object *self, object *nothing) {
     return py.PyBool_FromLong(ww_is_busy());
 }
 
-/* Adds the built-in functions to a module. */
-WW_EXPORT bool warpwatch_adapter_bind(object *module, object *none) {
+/* Adds the built-in functions to a module. Raise the number when what they take changes, so that
+ * adapters of another release turn themselves off. */
+WW_EXPORT bool warpwatch_adapter_bind2(object *module, object *none) {
     static const struct ww_method methods[] = {
         {"begin", begin, METH_O, NULL},
         {"enter", enter, METH_O, NULL},

@@ -39,6 +39,7 @@ with ExitStack() as stack:
     train(3)
 train(4)
 
+assert torch.autograd._engine_run_backward is torch.autograd.graph._engine_run_backward
 # As PyTorch does after it has traced a backward pass.
 torch.autograd._engine_run_backward = torch.autograd.graph._engine_run_backward
 train(5)

@@ -72,8 +72,9 @@ def install(adapter: Adapter) -> None:
 
     when_imported("torch._dynamo", _meet_dynamo)
     # backward and grad both end here. PyTorch can reset either name from the other.
+    wrap_once = functools.cache(recorder.wrap_backward)
     for holder in ("torch.autograd", "torch.autograd.graph"):
-        adapter.patch(holder, "_engine_run_backward", recorder.wrap_backward)
+        adapter.patch(holder, "_engine_run_backward", wrap_once)
     adapter.patch("torch.optim.optimizer", "Optimizer.profile_hook_step", hooking)
     loaders = "torch.utils.data.dataloader"
     adapter.patch(loaders, "_BaseDataLoaderIter.__next__", lambda fetch: _wrap(fetch, False))

@@ -61,7 +61,7 @@ def load() -> bool:
 
             library = PyDLL(_path())
             states = PYFUNCTYPE(None, c_char_p, c_bool)(("warpwatch_adapter_states", library))
-            bind = PYFUNCTYPE(c_bool, py_object, py_object)(("warpwatch_adapter_bind", library))
+            bind = PYFUNCTYPE(c_bool, py_object, py_object)(("warpwatch_adapter_bind2", library))
             bind(sys.modules[__name__], None)
         except Exception:
             return False
