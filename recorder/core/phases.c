@@ -150,10 +150,8 @@ static inline void report(const struct ww_context *context, uint64_t start, uint
 }
 
 static inline struct ww_frame *push_frame(struct ww_thread *thread, uint32_t domain) {
-    if (thread->too_deep || (thread->depth && !make_room(thread))) {
-        thread->too_deep++;
+    if (thread->too_deep || (thread->depth && !make_room(thread)))
         return NULL;
-    }
     struct ww_frame *frame = &thread->frames[thread->depth];
     frame->parent = (uint8_t)thread->depth++;
     frame->range = frame->generation = 0;
@@ -206,12 +204,20 @@ static inline __attribute__((always_inline)) bool push(uint32_t domain, const st
     return true;
 }
 
+/* A push that found no room still gets its pop, which must not end another phase. */
+static void owe_pop(void) {
+    if (ww_this_thread)
+        ww_this_thread->too_deep++;
+}
+
 void ww_phase_push(uint32_t domain, const struct ww_name *name) {
-    push(domain, name, "");
+    if (!push(domain, name, ""))
+        owe_pop();
 }
 
 __attribute__((noinline, flatten)) void ww_phase_push_text(uint32_t domain, const char *text) {
-    push(domain, NULL, text ? text : "");
+    if (!push(domain, NULL, text ? text : ""))
+        owe_pop();
 }
 
 static __attribute__((noinline)) void push_blank(struct ww_thread *thread, uint32_t domain) {
@@ -219,6 +225,8 @@ static __attribute__((noinline)) void push_blank(struct ww_thread *thread, uint3
     if (frame) {
         ww_context_copy(&frame->context, &outside);
         ww_autograd_update(thread);
+    } else {
+        owe_pop();
     }
 }
 
@@ -256,11 +264,7 @@ void ww_phase_pop(uint32_t domain) {
 }
 
 bool ww_phase_open(uint32_t domain, const struct ww_name *name) {
-    if (push(domain, name, ""))
-        return true;
-    if (ww_this_thread)
-        ww_this_thread->too_deep--;
-    return false;
+    return push(domain, name, "");
 }
 
 __attribute__((noinline, flatten)) void ww_phase_close(uint32_t domain,
