@@ -4,6 +4,7 @@ import hashlib
 import logging
 import os
 import queue
+import stat
 import threading
 import time
 from collections.abc import Iterator
@@ -124,10 +125,11 @@ class Keeper:
 
     def _version_on_disk(self) -> tuple[int, ...] | None:
         with suppress(OSError):
-            # Writing to a pipe changes its time, but there is nothing to read again.
-            if self._settings.baseline and not _is_pipe(self._settings.baseline):
+            if self._settings.baseline:
                 found = self._settings.baseline.stat()
-                return found.st_ino, found.st_size, found.st_mtime_ns
+                # Writing to a pipe changes its time, but there is nothing to read again.
+                if not stat.S_ISFIFO(found.st_mode):
+                    return found.st_ino, found.st_size, found.st_mtime_ns
         return None
 
     def _read(self, path: Path) -> None:
