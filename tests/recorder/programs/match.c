@@ -35,10 +35,6 @@ static void fill(char *name, const char *pattern) {
     *name = '\0';
 }
 
-static void lift(struct ww_name *name, const char *text) {
-    ww_name_read(name, text);
-}
-
 int main(void) {
     int matches = 0;
     srand(1);
@@ -51,8 +47,8 @@ int main(void) {
             pattern[(size_t)rand() % strlen(pattern)] = "#a-"[rand() % 4];
         fill(second, pattern);
         struct ww_name expected, name;
-        lift(&expected, first);
-        lift(&name, second);
+        ww_name_read(&expected, first);
+        ww_name_read(&name, second);
         char lifted[WW_MAX_PHASE_NAME + 1] = "";
         memcpy(lifted, expected.text, expected.length);
         float values[WW_MAX_VALUES];
